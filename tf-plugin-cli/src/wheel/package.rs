@@ -5,30 +5,21 @@ use std::path::Path;
 
 use anyhow::Result;
 
-macro_rules! template {
-    ($name:literal) => {
-        (
-            $name,
-            include_str!(concat!("../../templates/python/", $name)),
-        )
-    };
-}
+/// Each file under `python/package`, by its path there.
+const PACKAGE: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/package.rs"));
 
 pub fn write(tree: &Path, module: &str, library: &Path, schemes: &[String]) -> Result<()> {
     let folder = tree.join(module);
-    fs::create_dir_all(&folder)?;
-    for (name, text) in [
-        template!("__init__.py"),
-        template!("__main__.py"),
-        template!("_keras.py"),
-    ] {
-        fs::write(folder.join(name), text)?;
+    for (name, text) in PACKAGE {
+        let path = folder.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(&folder))?;
+        fs::write(path, text)?;
     }
     fs::write(folder.join("schemes.txt"), schemes.join("\n"))?;
     // Not `fs::copy`, which would keep a read-only mode and so stop patchelf.
     fs::write(folder.join("plugin.so"), fs::read(library)?)?;
 
-    let (_, loader) = template!("_tensorboard.py");
+    let loader = include_str!("../../python/tensorboard_loader.py");
     fs::write(tree.join(format!("_{module}_tensorboard.py")), loader)?;
     Ok(())
 }

@@ -3,19 +3,11 @@
 import ctypes
 import os
 import warnings
-from pathlib import Path
 
 import tensorflow as tf
 
 from . import _keras
-
-_FOLDER = Path(__file__).parent
-
-#: The plugin's shared library, for loading it from C or C++.
-LIBRARY = str(_FOLDER / "plugin.so")
-
-#: The URI schemes that the plugin serves.
-SCHEMES = tuple((_FOLDER / "schemes.txt").read_text(encoding="utf-8").splitlines())
+from ._plugin import LIBRARY, SCHEMES
 
 __all__ = ["LIBRARY", "SCHEMES"]
 

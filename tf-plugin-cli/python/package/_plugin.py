@@ -1,0 +1,11 @@
+"""What `tf-plugin wheel` packed beside this code."""
+
+from pathlib import Path
+
+_FOLDER = Path(__file__).parent
+
+#: The plugin's shared library, for loading it from C or C++.
+LIBRARY = str(_FOLDER / "plugin.so")
+
+#: The URI schemes that the plugin serves.
+SCHEMES = tuple((_FOLDER / "schemes.txt").read_text(encoding="utf-8").splitlines())
