@@ -8,7 +8,7 @@ use tf_plugin_sdk::prelude::*;
 
 use crate::client::Client;
 use crate::names::recent::RecentListings;
-use crate::names::{delete, directories, glob, lookup, rename};
+use crate::names::{delete, directories, glob, lookup, rename, tree};
 use crate::read::Opener;
 use crate::runtime::{self, block_on};
 use crate::store::Key;
@@ -183,7 +183,7 @@ impl Filesystem for Remote {
         if capabilities.is_flat && (is_near || capabilities.copies_across_authorities) {
             return block_on(rename::in_flat_store(client, source, target));
         }
-        if is_near && block_on(rename::in_tree(client, source, target))?.is_some() {
+        if is_near && block_on(tree::rename(client, source, target))?.is_some() {
             return Ok(());
         }
         // Two hosts may be one server, and the default keeps a file that has two names.

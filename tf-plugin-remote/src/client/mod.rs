@@ -8,6 +8,7 @@ mod erased;
 mod fetch;
 mod gaps;
 mod listed;
+mod replace;
 mod server;
 mod sockets;
 

@@ -7,3 +7,4 @@ pub mod lookup;
 pub mod recent;
 mod remnants;
 pub mod rename;
+pub mod tree;

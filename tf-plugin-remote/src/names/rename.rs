@@ -11,7 +11,7 @@ use super::lookup::{self, Contents};
 use super::remnants;
 use crate::client::{Client, Listed};
 use crate::store::{Body, Key, Query};
-use crate::support::{if_found, if_target_accepted, until_failure};
+use crate::support::{if_found, until_failure};
 use crate::write::copy_file;
 
 /// A key, and the URI that names it in errors.
@@ -34,38 +34,6 @@ pub async fn copy(
             target_is_free?;
             copy_file(client, (source, &file), target, false).await
         }
-    }
-}
-
-/// Renames within a tree of real directories. Gives `None` if the server cannot.
-pub async fn in_tree(
-    client: &Client,
-    (source, from): Operand<'_>,
-    (target, to): Operand<'_>,
-) -> Result<Option<()>> {
-    let (found, old) = join(client.head(source), lookup::at_target(client, target)).await;
-    let found = found.map_err(|error| error.at(from))?;
-    if source == target {
-        return Ok(Some(()));
-    }
-    if found.is_dir() && target.starts_with(source) {
-        return Err(into_itself(to));
-    }
-    match (
-        found.is_dir(),
-        old.map_err(|error| error.at(to))?.map(|old| old.is_dir()),
-    ) {
-        (false, Some(true)) => return Err(Error::is_a_directory(to)),
-        (true, Some(false)) => return Err(Error::not_a_directory(to)),
-        (true, Some(true)) if lookup::contents(client, target).await? == Contents::Occupied => {
-            return Err(Error::directory_not_empty(to));
-        }
-        (true, Some(true)) => client.delete_dir(target).await?,
-        _ => {}
-    }
-    match client.rename(source, target).await {
-        outcome if found.is_dir() => outcome,
-        outcome => if_target_accepted(outcome),
     }
 }
 
@@ -178,6 +146,6 @@ async fn copy_entries(
     }
 }
 
-fn into_itself(to: Uri<'_>) -> Error {
+pub fn into_itself(to: Uri<'_>) -> Error {
     Error::invalid_argument("a directory cannot move into itself").at(to)
 }
