@@ -56,8 +56,8 @@ impl Remote {
             let mut uploader = Uploader::new(client, &key);
             match stored {
                 Some(stored) if stored.is_dir() => return Err(Error::is_a_directory(uri)),
-                Some(stored) => uploader.continue_after(stored).await?,
-                None => {}
+                stored if append => uploader.continue_after(stored).await?,
+                _ => {}
             }
             Ok(Box::new(UploadedFile::new(
                 uploader,
@@ -151,7 +151,11 @@ impl Filesystem for Remote {
         let key = self.to_change(uri)?;
         // Many servers delete a missing file with success, and some a directory with all it holds.
         block_on(async {
-            match lookup::find_file(&self.client, &key).await?.is_dir() {
+            let found = match self.client.capabilities.is_flat {
+                true => lookup::find_file(&self.client, &key).await?,
+                false => self.client.head_of_name(&key).await?,
+            };
+            match found.is_real_dir() {
                 true => Err(Error::is_a_directory(uri)),
                 false => self.client.delete(&key).await,
             }

@@ -61,8 +61,8 @@ pub use progress::Progress;
 pub use runtime::block_on;
 pub use settings::Settings;
 pub use store::{
-    Attributes, Body, Capabilities, Download, Key, Object, OpenFile, Page, Part, Query, Sink,
-    Store, Upload,
+    Attributes, Body, Capabilities, Download, Key, Object, OpenFile, OpenSource, Page, Part,
+    Precondition, Query, Sink, Source, Store, Upload,
 };
 use tf_plugin_sdk::layers::{BlockCache, Continuity, DiskCache, StatCache};
 use tf_plugin_sdk::{ByteSize, Filesystem, Options, Result};

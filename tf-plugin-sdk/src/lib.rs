@@ -65,6 +65,7 @@ mod oplog;
 mod options;
 mod panic;
 mod pattern;
+mod pin;
 mod raw;
 mod read;
 mod region;

@@ -18,7 +18,7 @@ pub struct Metadata {
 }
 
 impl Metadata {
-    /// A file of `len` bytes. The length must be exact: `tf.io.read_file` reads just that many.
+    /// A file of `len` bytes. The length must be exact: `GFile.read` reads just that many.
     pub fn file(len: u64) -> Self {
         Self {
             len,
@@ -102,13 +102,14 @@ pub struct Version(u64);
 impl Version {
     /// The version for a tag that changes whenever the contents do.
     pub fn new(tag: impl Hash) -> Self {
-        #[expect(deprecated, reason = "`DefaultHasher` does not promise an algorithm")]
-        let mut hasher = std::hash::SipHasher::new();
+        // `DefaultHasher` does not promise an algorithm.
+        let mut hasher = xxhash_rust::xxh64::Xxh64::default();
         tag.hash(&mut hasher);
         Self(hasher.finish())
     }
 
     /// Another compiler may feed a tag to the hash differently, which to a cache is only a miss.
+    #[cfg(feature = "layers")]
     pub(crate) fn bits(self) -> u64 {
         self.0
     }

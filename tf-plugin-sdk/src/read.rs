@@ -2,8 +2,10 @@
 
 use std::fs::File;
 use std::io::{ErrorKind, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use crate::pin::Pin;
 use crate::raw::ReadMetadata;
 use crate::{Code, Error, ReadBuf, Result};
 
@@ -51,10 +53,16 @@ pub trait RandomAccessFile: Send + Sync + 'static {
     fn is_fork_safe(&self) -> bool {
         false
     }
+
+    /// What the reader has delivered, if it keeps track of that. It is not public API.
+    #[doc(hidden)]
+    fn pin(&self) -> Option<&Pin> {
+        None
+    }
 }
 
 /// How often one read starts over on a file that keeps being replaced.
-const ATTEMPTS: usize = 4;
+pub(crate) const ATTEMPTS: usize = 4;
 
 impl dyn RandomAccessFile {
     /// Reads until `buf` is full or the file ends, as the SDK does for TensorFlow.
@@ -75,7 +83,14 @@ impl dyn RandomAccessFile {
     ) -> Result<()> {
         let start = buf.filled().len();
         for _ in 0..ATTEMPTS {
-            if self.read_one_version(offset, spare, buf)? {
+            if self.fill(offset, spare, buf)? {
+                return Ok(());
+            }
+            // The file may only have grown, and may never rest for the length of one read.
+            let bytes = &buf.filled()[start..];
+            let mut hasher = Hasher::default();
+            hasher.update(bytes);
+            if hash_range(self, offset..offset + bytes.len() as u64)? == Some(hasher.digest()) {
                 return Ok(());
             }
             buf.truncate(start);
@@ -92,13 +107,8 @@ impl dyn RandomAccessFile {
 
     /// Returns false if the version changed part of the way through.
     #[inline]
-    fn read_one_version(
-        &self,
-        mut offset: u64,
-        spare: usize,
-        buf: &mut ReadBuf<'_>,
-    ) -> Result<bool> {
-        let mut metadata = ReadMetadata::default();
+    fn fill(&self, mut offset: u64, spare: usize, buf: &mut ReadBuf<'_>) -> Result<bool> {
+        let (mut metadata, mut is_one_version) = (ReadMetadata::default(), true);
         while buf.remaining() > spare && !metadata.end_of_file {
             // File lengths are signed, and stopping here keeps `offset + len` from overflowing.
             if offset > i64::MAX as u64 {
@@ -106,19 +116,37 @@ impl dyn RandomAccessFile {
                 break;
             }
             let filled = buf.lend_rest(|rest| self.read_at(offset, rest))?;
-            if filled.metadata.is_other_version_than(metadata.version) {
-                return Ok(false);
-            }
+            is_one_version &= !filled.metadata.is_other_version_than(metadata.version);
             metadata = ReadMetadata {
                 end_of_file: filled.reaches_end(),
-                version: metadata.version.or(filled.metadata.version),
+                version: filled.metadata.version.or(metadata.version),
+                is_weak: filled.metadata.is_weak || metadata.is_weak,
                 file_len: filled.metadata.file_len.or(metadata.file_len),
             };
             offset += filled.len as u64;
         }
         buf.set_metadata(metadata);
-        Ok(true)
+        Ok(is_one_version)
     }
+}
+
+/// Not a CRC, which is the same for any two files that hold their own.
+pub(crate) type Hasher = xxhash_rust::xxh64::Xxh64;
+
+/// Hashes a range, in whichever versions it comes. Gives `None` if the file ends within it.
+#[cold]
+pub(crate) fn hash_range(file: &dyn RandomAccessFile, range: Range<u64>) -> Result<Option<u64>> {
+    const PIECE: u64 = 4 << 20;
+    let (mut hasher, mut piece) = (Hasher::default(), Vec::new());
+    for start in range.clone().step_by(PIECE as usize) {
+        let len = PIECE.min(range.end - start) as usize;
+        (piece, _) = ReadBuf::collect(piece, len, |buf| file.fill(start, 0, buf).map(drop))?;
+        if piece.len() < len {
+            return Ok(None);
+        }
+        hasher.update(&piece);
+    }
+    Ok(Some(hasher.digest()))
 }
 
 impl RandomAccessFile for File {
@@ -157,6 +185,10 @@ macro_rules! read_through {
 
             fn is_fork_safe(&self) -> bool {
                 R::is_fork_safe(self)
+            }
+
+            fn pin(&self) -> Option<&Pin> {
+                R::pin(self)
             }
         }
     )+};

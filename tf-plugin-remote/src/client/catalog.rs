@@ -69,10 +69,9 @@ impl Catalog {
         };
         let asked = Listing::Asked(cursor.clone());
         state.listings.insert(directory.path().to_owned(), asked);
-        Some(Query {
-            cursor,
-            ..Query::new(&directory, "")
-        })
+        let mut query = Query::new(&directory, "");
+        query.cursor = cursor;
+        Some(query)
     }
 
     pub fn generation(&self) -> u64 {

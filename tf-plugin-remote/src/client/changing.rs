@@ -1,15 +1,16 @@
 //! The requests that change a store. Each is safe to repeat, and tells the caches.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use tf_plugin_sdk::{Code, Error, ProcessLocal, Result};
 use tokio::sync::Semaphore;
 
 use super::Client;
 use super::attempt::{Traffic, attempt};
+use super::pieces::Pieces;
 use super::server::Ability;
-use crate::store::{Body, Key, Object, OpenFile, Part, SinkCall, Upload};
+use crate::store::{Body, Expected, Key, Object, OpenFile, Part, SinkCall, Upload};
 use crate::support::{if_found, if_target_accepted};
 
 /// A body of up to this size hardly loads an uplink, so it does not queue behind large ones.
@@ -43,12 +44,58 @@ impl Drop for Change<'_> {
 
 impl Client {
     pub async fn put(&self, key: &Key, body: &Body) -> Result<()> {
-        let put = |key: Key| async move {
-            let _change = self.change(&key);
-            let put = |body| self.store.put(&key, body);
-            self.send(&key, body, put).await.map(Some)
+        let put = |name: Key| async move {
+            let _change = self.change(&name);
+            let body = &match name == *key {
+                true => body.clone(),
+                false => body.clone().expecting(Expected::Anything),
+            };
+            let attempts = AtomicU32::new(0);
+            let put = |body| {
+                attempts.fetch_add(1, Relaxed);
+                self.store.put(&name, body)
+            };
+            match self.send(&name, body, put).await {
+                // An attempt whose reply was lost can be what broke the precondition.
+                Err(error) if error.code() == Code::Aborted && attempts.load(Relaxed) > 1 => self
+                    .starts_with(&name, body)
+                    .await?
+                    .then_some(Some(()))
+                    .ok_or(error),
+                outcome => outcome.map(Some),
+            }
         };
         self.replace(key, put).await.map(drop)
+    }
+
+    /// Fails with `ABORTED` unless `key` holds what is expected, and gives that with its tag.
+    pub async fn confirm(&self, key: &Key, expected: &Expected) -> Result<Expected> {
+        if matches!(expected, Expected::Anything) {
+            return Ok(Expected::Anything);
+        }
+        let found = if_found(self.head(key).await)?;
+        expected.check(found.as_ref())?;
+        Ok(found.map_or(Expected::Nothing, Expected::File))
+    }
+
+    async fn starts_with(&self, key: &Key, body: &Body) -> Result<bool> {
+        let Some(stored) = if_found(self.head(key).await)? else {
+            return Ok(false);
+        };
+        let (mut stored, mut unmatched) = (Pieces::new(self, key, &stored, 0), Vec::new());
+        for piece in body.clone() {
+            let piece = piece?;
+            while unmatched.len() < piece.len()
+                && let Some(more) = stored.next().await?
+            {
+                unmatched.extend(more);
+            }
+            if !unmatched.starts_with(&piece) {
+                return Ok(false);
+            }
+            unmatched.drain(..piece.len());
+        }
+        Ok(true)
     }
 
     /// Gives `None` if the server cannot copy.
@@ -88,6 +135,14 @@ impl Client {
     pub async fn delete(&self, key: &Key) -> Result<()> {
         let _change = self.removal(key);
         if_found(self.request(key, || self.store.delete(key)).await).map(drop)
+    }
+
+    /// Makes one attempt to delete what looks like a directory as a file. That removes a link which
+    /// the store has not reported as one, and the server refuses it for a real directory.
+    pub async fn delete_if_link(&self, key: &Key) {
+        let _change = self.removal(key);
+        let delete = async { self.store.delete(key).await };
+        let _refusal = attempt(self.config.idle_timeout, Traffic::Light, delete).await;
     }
 
     /// Gives `None` if the server has no bulk delete. `keys` is not empty.

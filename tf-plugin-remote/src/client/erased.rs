@@ -5,7 +5,9 @@ use std::ops::Range;
 use futures::future::BoxFuture;
 use tf_plugin_sdk::{Result, Uri};
 
-use crate::store::{Body, Download, Key, Object, OpenFile, Page, Part, Query, Store, Upload};
+use crate::store::{
+    Body, Download, Key, Object, OpenFile, OpenSource, Page, Part, Query, Store, Upload,
+};
 
 macro_rules! erase {
     ($($method:ident($($argument:ident: $type:ty),*) -> $output:ty;)*) => {
@@ -45,4 +47,5 @@ erase! {
     complete_upload(upload: &'a Upload, parts: &'a [Part]) -> String;
     abort_upload(upload: &'a Upload) -> ();
     open_sink(key: &'a Key, append: bool) -> OpenFile;
+    open_source(key: &'a Key) -> OpenSource;
 }

@@ -8,6 +8,8 @@ mod erased;
 mod fetch;
 mod gaps;
 mod listed;
+mod opened;
+mod pieces;
 mod replace;
 mod server;
 mod sockets;
@@ -16,7 +18,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use futures::stream::{self, Stream};
-use tf_plugin_sdk::{Code, Error, Result, Uri};
+use tf_plugin_sdk::{Result, Uri};
 
 use self::attempt::{Traffic, attempt};
 pub use self::catalog::{Catalog, SMALL_FILE};
@@ -25,6 +27,8 @@ pub use self::changes::Watch;
 use self::erased::DynStore;
 use self::gaps::Gaps;
 pub use self::listed::{Listed, is_reachable};
+pub use self::opened::OpenedFile;
+pub use self::pieces::Pieces;
 use self::server::Server;
 use crate::config::Config;
 use crate::store::{Capabilities, Key, Object, Query, Store};
@@ -82,7 +86,13 @@ impl Client {
         (self.catalogs.iter()).for_each(|catalog| catalog.forget(&catalog.prefix));
     }
 
+    /// What is at `key`, or what a link there leads to.
     pub async fn head(&self, key: &Key) -> Result<Object> {
+        self.head_of_name(key).await?.followed()
+    }
+
+    /// The same, and a broken link is found too.
+    pub async fn head_of_name(&self, key: &Key) -> Result<Object> {
         self.look_up(key, || self.store.head(key)).await
     }
 
@@ -91,17 +101,18 @@ impl Client {
         let directory = query.directory();
         let catalogs = self.catalogs_around(directory);
         let catalogs: Vec<_> = catalogs.map(|it| (it, it.generation())).collect();
-        let mut page = self.request(directory, || self.store.list(&query)).await?;
-        let cursor = page.cursor.take();
-        if cursor.is_some() && cursor == query.cursor {
-            let message = "the server's listing does not advance";
-            return Err(Error::new(Code::Internal, message));
-        }
+        let page = self.request(directory, || self.store.list(&query)).await?;
+        let next = query.after(&page)?;
         let entries = Listed::all(page, &query, &self.capabilities)?;
         for (catalog, generation) in catalogs {
-            catalog.record_page(generation, &query, &entries, cursor.as_deref());
+            catalog.record_page(
+                generation,
+                &query,
+                &entries,
+                next.as_ref().and_then(Query::cursor),
+            );
         }
-        Ok((entries, cursor.is_some().then(|| Query { cursor, ..query })))
+        Ok((entries, next))
     }
 
     /// Asks for each page only when it is wanted.

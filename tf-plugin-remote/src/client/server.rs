@@ -31,6 +31,7 @@ pub enum Ability {
     Parts,
     Rename,
     Sink,
+    Source,
 }
 
 #[derive(Default)]

@@ -8,7 +8,7 @@ use futures::future::join3;
 use futures::stream::{self, FuturesUnordered, Stream, StreamExt, TryStreamExt};
 use tf_plugin_sdk::{Code, DeleteError, Error, Result};
 
-use super::{directories, lookup, remnants};
+use super::{directories, empty_dirs, lookup};
 use crate::client::{Client, Listed};
 use crate::store::{Key, Query};
 use crate::support::{if_found, is_outage, not_found};
@@ -19,7 +19,7 @@ pub async fn delete_all(client: &Client, key: &Key) -> Result<(), DeleteError> {
         deleted.map_err(|error| DeleteError::new(error, 1, 0))
     };
     if !client.capabilities.is_flat {
-        if !client.head(key).await?.is_dir() {
+        if !client.head_of_name(key).await?.is_real_dir() {
             return delete_file().await;
         }
         if key.is_root() || client.delete_tree(key).await?.is_none() {
@@ -48,7 +48,7 @@ pub async fn delete_all(client: &Client, key: &Key) -> Result<(), DeleteError> {
         was_directory = true;
     }
     if was_directory || file.as_ref().is_ok_and(|found| found.is_dir()) {
-        remnants::remove(client, key).await?;
+        empty_dirs::remove(client, key).await?;
     }
     match if_found(file) {
         Ok(Some(file)) if !file.is_dir() || !was_directory => delete_file().await,
@@ -70,7 +70,8 @@ pub async fn delete_listed(
     let (mut count, mut directories) = (0, BTreeMap::<_, Vec<_>>::new());
     let files = pages.map_ok(|page| {
         count += page.len();
-        let (later, files): (Vec<_>, Vec<_>) = page.into_iter().partition(|it| it.object.is_dir());
+        let (later, files): (Vec<_>, Vec<_>) =
+            page.into_iter().partition(|it| it.object.is_real_dir());
         for entry in later {
             let depth = Reverse(entry.path().split('/').count());
             directories
@@ -187,7 +188,7 @@ impl Failures {
     }
 }
 
-/// Everything beneath a real directory, listed in parallel.
+/// Everything beneath a real directory, listed in parallel for deletion. It follows no link.
 fn tree(client: &Client, root: &Key) -> impl Stream<Item = Result<Vec<Listed>>> {
     let start = (
         VecDeque::from([Query::new(root, "")]),
@@ -197,12 +198,19 @@ fn tree(client: &Client, root: &Key) -> impl Stream<Item = Result<Vec<Listed>>> 
         while running.len() < client.config.concurrency
             && let Some(query) = queries.pop_front()
         {
-            running.push(client.list(query));
+            running.push(async move {
+                if query.cursor().is_none() && !query.directory().is_root() {
+                    client.delete_if_link(query.directory()).await;
+                }
+                client.list(query).await
+            });
         }
         // A directory that someone else has deleted is gone all the same.
         let page = if_found(running.next().await?).map(Option::unwrap_or_default);
         let page = page.map(|(entries, next)| {
-            let directories = entries.iter().filter(|entry| entry.is_dir());
+            let directories = entries
+                .iter()
+                .filter(|it| it.is_dir() && !it.object.is_link());
             let inside = directories.map(|entry| Query::new(&root.with_path(entry.path()), ""));
             queries.extend(next.into_iter().chain(inside));
             entries

@@ -5,7 +5,7 @@ use std::pin::pin;
 
 use futures::future::{try_join, try_join_all};
 use futures::stream::TryStreamExt;
-use tf_plugin_sdk::{Code, Entry, Error, Result, Uri};
+use tf_plugin_sdk::{Code, Entry, EntryKind, Error, Result, Uri};
 
 use super::lookup::{self, Contents};
 use crate::client::Client;
@@ -18,16 +18,21 @@ pub async fn list(client: &Client, key: &Key, uri: Uri<'_>) -> Result<Vec<Entry>
     let mut pages = pin!(client.pages(Query::new(key, "")));
     while let Some(page) = pages.try_next().await? {
         is_listed |= !page.is_empty();
-        for (name, file) in page.iter().filter_map(|entry| entry.child_of(&prefix)) {
+        for entry in &page {
+            let Some((name, file)) = entry.child_of(&prefix) else {
+                continue;
+            };
             // A name can be both an object and a prefix. The object wins, as it does in `stat`.
             let child: &mut Option<Object> = children.entry(name.to_owned()).or_default();
-            *child = file.cloned().or(child.take());
+            let link = Some(&entry.object).filter(|it| it.is_link());
+            *child = file.or(link).cloned().or(child.take());
         }
     }
     if !is_listed && !lookup::find(client, key).await?.is_dir() {
         return Err(Error::not_a_directory(uri));
     }
     let entries = children.into_iter().map(|(name, file)| match file {
+        Some(link) if link.is_link() => Entry::new(name, EntryKind::Symlink),
         Some(file) if file.is_described() => Entry::file(name).with_metadata(file.metadata()),
         Some(_) => Entry::file(name),
         None => Entry::dir(name),
@@ -91,7 +96,7 @@ pub async fn delete(client: &Client, key: &Key, uri: Uri<'_>) -> Result<()> {
             Error::failed_precondition("a bucket, or the root of a store, is never deleted")
         }),
         // An empty listing may be a file's, and a file must not go this way.
-        _ if !client.capabilities.is_flat => match client.head(key).await?.is_dir() {
+        _ if !client.capabilities.is_flat => match client.head(key).await?.is_real_dir() {
             true => client.delete_dir(key).await,
             false => Err(Error::not_a_directory(uri)),
         },

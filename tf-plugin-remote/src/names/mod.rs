@@ -2,9 +2,9 @@
 
 pub mod delete;
 pub mod directories;
+mod empty_dirs;
 pub mod glob;
 pub mod lookup;
 pub mod recent;
-mod remnants;
 pub mod rename;
 pub mod tree;

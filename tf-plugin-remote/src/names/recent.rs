@@ -34,7 +34,11 @@ impl RecentListings {
     /// `watch` was taken before the listing was asked for.
     pub fn keep(&self, directory: &Key, watch: Arc<Watch>, entries: &[Entry]) {
         let kind = |entry: &Entry| (entry.name().to_vec(), entry.kind() == EntryKind::Directory);
-        let is_dir = entries.iter().map(kind).collect();
+        let is_dir = entries
+            .iter()
+            .filter(|it| it.kind() != EntryKind::Symlink)
+            .map(kind)
+            .collect();
         let count = entries.len().try_into().unwrap_or(u32::MAX);
         let (thread, now, mut listings) = (thread::current().id(), Instant::now(), lock(&self.0));
         listings.retain(|listing| listing.thread != thread && now < listing.until);

@@ -1,17 +1,18 @@
 //! Copies and renames, in an order that always leaves the data somewhere.
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
 
 use futures::future::{join, try_join};
 use futures::stream::{self, TryStreamExt};
 use tf_plugin_sdk::{Code, Error, Result, Uri};
 
 use super::delete::delete_listed;
+use super::empty_dirs;
 use super::lookup::{self, Contents};
-use super::remnants;
 use crate::client::{Client, Listed};
 use crate::store::{Body, Key, Query};
-use crate::support::{if_found, until_failure};
+use crate::support::{if_found, is_outage, lock, until_failure};
 use crate::write::copy_file;
 
 /// A key, and the URI that names it in errors.
@@ -83,13 +84,12 @@ async fn rename_prefix(
         _ => {}
     }
 
-    let listing = client
-        .pages(Query::new(source, "").recursive())
-        .try_concat();
-    let (entries, marker) = try_join(listing, lookup::foreign_marker(client, source)).await?;
-    if let Err(error) = copy_entries(client, source, &entries, (target, to)).await {
-        return Err(error.context("the source is whole"));
-    }
+    let (entries, marker) = try_join(
+        everything_in(client, source),
+        lookup::foreign_marker(client, source),
+    )
+    .await?;
+    copy_entries(client, source, &entries, (target, to)).await?;
     let deleted = async {
         if marker.is_some() && !target.is_root() {
             client.put(&target.marker(), &Body::default()).await?;
@@ -98,13 +98,13 @@ async fn rename_prefix(
         if let Some(marker) = &marker {
             client.delete(marker).await?;
         }
-        remnants::remove(client, source).await
+        empty_dirs::remove(client, source).await
     };
     let advice = format!("{to} is whole, but part of {from} remains: delete that to finish");
     deleted.await.map_err(|error| error.context(advice))
 }
 
-/// Copies all or, as far as the server allows, nothing.
+/// Copies all, or as far as is safe nothing. Another process may be making the same rename.
 async fn copy_entries(
     client: &Arc<Client>,
     source: &Key,
@@ -117,33 +117,66 @@ async fn copy_entries(
         false => target.child(&entry.key[skipped..]),
     };
     // The root of a bucket has no marker.
-    let entries: Vec<_> = entries.iter().filter(|it| !new_key(it).is_root()).collect();
-    let mut begun = Vec::new();
-    let copies = entries.iter().map(|&entry| {
+    let to_copy = || entries.iter().filter(|it| !new_key(it).is_root());
+    let written = Mutex::new(Vec::new());
+    let copies = to_copy().map(async |entry| {
         let (from, to) = (source.with_path(&*entry.key), new_key(entry));
-        begun.push(Listed::file(to.path()));
-        async move {
-            match entry.is_dir() && entry.object.len() == 0 {
-                true => client.put(&to, &Body::default()).await,
-                false => copy_file(client, (&from, &entry.object), &to, true).await,
-            }
+        let copied = match entry.is_dir() && entry.object.len() == 0 {
+            true => client.put(&to, &Body::default()).await,
+            false => copy_file(client, (&from, &entry.object), &to, true).await,
+        };
+        // In an outage, a copy may have been made whose reply was lost.
+        if copied.as_ref().map_or_else(is_outage, |()| true) {
+            lock(&written).push(Listed::file(to.path()));
         }
+        copied
     });
-    let (_, Err(error)) = until_failure(copies, client.config.concurrency).await else {
-        return Ok(());
+    let holds = async |directory, keys: Vec<Key>| {
+        let found = everything_in(client, directory).await?;
+        let found: HashSet<_> = found.iter().map(|entry| &*entry.key).collect();
+        Ok::<_, Error>(keys.iter().all(|key| found.contains(key.path())))
     };
-    // A file that has gone from the source is no reason to report the directory as missing.
+    let files = || to_copy().filter(|entry| !entry.is_dir());
+    let rival = || {
+        let message = format!("another process is changing the source or {to}, and both are kept");
+        Error::new(Code::Aborted, message)
+    };
+
+    let Err(error) = until_failure(copies, client.config.concurrency).await.1 else {
+        // A rival that failed takes its copies back, and they have the same names as ours.
+        let is_whole = holds(target, files().map(new_key).collect()).await;
+        let advice = format!("the source is whole, and its copy may remain: delete {to}");
+        let is_whole = is_whole.map_err(|error| error.context(advice))?;
+        return is_whole.then_some(()).ok_or_else(rival);
+    };
+    // Half a directory would pass for a whole one, and would block the next attempt. But once the
+    // source has begun to go, the target may hold the only copies.
+    let sources = files().map(|entry| source.with_path(&*entry.key));
+    let is_undone = match holds(source, sources.collect()).await {
+        Ok(false) => return Err(rival().with_source(error)),
+        Ok(true) => {
+            let written = std::mem::take(&mut *lock(&written));
+            (delete_listed(client, target, stream::iter([Ok(written)])).await).is_ok()
+        }
+        Err(_) => false,
+    };
     let error = match error.code() {
+        // The directory is there, whatever was said of one file.
         Code::NotFound => error.with_code(Code::Aborted),
         _ => error,
     };
-    // Half a directory would pass for a whole one, and would block the next attempt.
-    match delete_listed(client, target, stream::iter([Ok(begun)])).await {
-        Ok(_) => Err(error),
-        Err(_) => Err(error.context(format!(
-            "part of {to} may remain: delete that and rename again, or rename with overwrite=True"
-        ))),
-    }
+    Err(error.context(match is_undone {
+        true => "the source is whole".to_owned(),
+        false => format!(
+            "nothing was deleted, and part of {to} may remain: delete that and rename again, or \
+             rename with overwrite=True"
+        ),
+    }))
+}
+
+async fn everything_in(client: &Client, directory: &Key) -> Result<Vec<Listed>> {
+    let query = Query::new(directory, "").recursive();
+    client.pages(query).try_concat().await
 }
 
 pub fn into_itself(to: Uri<'_>) -> Error {

@@ -78,7 +78,10 @@ impl Fetcher {
         let (client, key, wanted) = (Arc::clone(&self.client), key.clone(), range.clone());
         let fetch = guarded(async move {
             let keep = |piece: &[u8]| bytes.extend_from_slice(piece);
-            let object = client.fetch(&key, wanted, keep).await?;
+            let object = client
+                .fetch(&crate::client::OpenedFile::new(&key), wanted, keep)
+                .await?
+                .object;
             bytes.shrink_to_fit();
             claim
                 .iter_mut()

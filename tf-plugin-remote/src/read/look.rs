@@ -47,8 +47,8 @@ impl Look {
         let Some(start) = start.and_then(|start| start.bytes.get(..compared as usize)) else {
             return Ok(false);
         };
-        let now = block_on(client.fetch_piece(&self.key, later, 0..compared))?;
-        Ok(now.is_some_and(|now| now == start))
+        let now = block_on(crate::client::Pieces::new(client, &self.key, later, 0).next())?;
+        Ok(now.is_some_and(|now| now.starts_with(start)))
     }
 }
 

@@ -167,11 +167,12 @@ impl Reader {
         }
         let mut added = 0;
         let put = |bytes: &[u8]| added += read.buf.put(bytes);
-        let object = block_on(
-            self.fetcher
-                .client
-                .fetch(&self.key, read.position..end, put),
-        )?;
+        let object = block_on(self.fetcher.client.fetch(
+            &crate::client::OpenedFile::new(&self.key),
+            read.position..end,
+            put,
+        ))?
+        .object;
         let version = object.version();
         lock(&self.window).observe(&object, version);
         self.deliver(read, added, &object, version, true)
@@ -189,7 +190,7 @@ impl Reader {
                 read.buf.set_end_of_file();
                 return Ok(Flow::Break(()));
             }
-            _ => block_on(client.head(&self.key))?,
+            _ => block_on(crate::client::OpenedFile::new(&self.key).head(client))?,
         };
         let version = object.version();
         lock(&self.window).observe(&object, version);

@@ -9,6 +9,7 @@ use bytes::Bytes;
 use tf_plugin_sdk::{Code, Error, Result};
 
 use super::object::Attributes;
+use super::precondition::{Expected, Precondition};
 use crate::progress::Progress;
 
 /// The bytes of a file or part, as an iterator over pieces. A clone reads them again.
@@ -21,6 +22,7 @@ pub struct Body {
     next: usize,
     remaining: u64,
     attributes: Attributes,
+    pub(crate) expected: Expected,
     progress: Progress,
 }
 
@@ -48,6 +50,10 @@ impl Body {
         self
     }
 
+    pub(crate) fn expecting(self, expected: Expected) -> Self {
+        Self { expected, ..self }
+    }
+
     /// A copy for the attempt that is running.
     pub(crate) fn for_attempt(&self) -> Self {
         Self {
@@ -70,6 +76,11 @@ impl Body {
     /// copies. A new file has none.
     pub fn attributes(&self) -> &Attributes {
         &self.attributes
+    }
+
+    /// What must be at the key, if this file continues another.
+    pub fn precondition(&self) -> Option<Precondition<'_>> {
+        self.expected.precondition()
     }
 
     /// All the bytes in memory at once, for a client that takes nothing else.

@@ -18,6 +18,7 @@ pub struct Capabilities {
     pub(crate) is_read_only: bool,
     pub(crate) has_atomic_writes: bool,
     pub(crate) creates_parents: bool,
+    pub(crate) keeps_empty_dirs: bool,
     pub(crate) copies_across_authorities: bool,
     pub(crate) smallest_part: u64,
     pub(crate) largest_part: u64,
@@ -39,6 +40,7 @@ impl Capabilities {
             is_read_only: false,
             has_atomic_writes: true,
             creates_parents: false,
+            keeps_empty_dirs: false,
             copies_across_authorities: false,
             smallest_part: 5 << 20,
             largest_part: 4000 << 20,
@@ -78,6 +80,13 @@ impl Capabilities {
     /// Says that writing a file creates the real directories that it needs.
     pub fn creates_parents(mut self) -> Self {
         self.creates_parents = true;
+        self
+    }
+
+    /// Says that a flat store may keep real directories underneath, which outlast their keys, as
+    /// SeaweedFS does. Deleting or renaming a directory then takes one more request to find them.
+    pub fn keeps_empty_dirs(mut self) -> Self {
+        self.keeps_empty_dirs = true;
         self
     }
 

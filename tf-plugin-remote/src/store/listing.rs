@@ -1,7 +1,14 @@
 //! A request for names, and one page of its answer.
 
+use tf_plugin_sdk::{Code, Error, Result};
+
 use super::key::Key;
 use super::object::Object;
+
+/// On S3, 100 million keys.
+const MOST_PAGES: u32 = 100_000;
+/// S3 and Azure send empty pages while they pass over deleted keys.
+const MOST_EMPTY_PAGES: u32 = 2_000;
 
 /// What [`Store::list`](crate::Store::list) is asked for.
 ///
@@ -14,6 +21,16 @@ pub struct Query {
     pub(crate) is_recursive: bool,
     pub(crate) limit: Option<usize>,
     pub(crate) cursor: Option<String>,
+    pages: Pages,
+}
+
+/// The pages of a listing so far, by which one that never ends is found out.
+#[derive(Clone, Debug, Default)]
+struct Pages {
+    count: u32,
+    empty_in_a_row: u32,
+    /// The cursor at the last power of two. Any cycle comes back to it.
+    landmark: Option<String>,
 }
 
 impl Query {
@@ -25,7 +42,40 @@ impl Query {
             is_recursive: false,
             limit: None,
             cursor: None,
+            pages: Pages::default(),
         }
+    }
+
+    /// The query for the page after `page`, unless that was the last.
+    pub(crate) fn after(&self, page: &Page) -> Result<Option<Self>> {
+        if page.cursor.is_none() {
+            return Ok(None);
+        }
+        let mut next = self.clone();
+        let pages = &mut next.pages;
+        pages.count += 1;
+        pages.empty_in_a_row = match page.entries.is_empty() {
+            true => pages.empty_in_a_row + 1,
+            false => 0,
+        };
+        let refuse = |code, fault: &str| Err(Error::new(code, format!("the listing {fault}")));
+        if page.cursor == self.cursor || page.cursor == pages.landmark {
+            return refuse(
+                Code::Internal,
+                "does not advance: the server repeats a page",
+            );
+        } else if pages.empty_in_a_row > MOST_EMPTY_PAGES {
+            let fault = format!("has more than {MOST_EMPTY_PAGES} empty pages in a row");
+            return refuse(Code::ResourceExhausted, &fault);
+        } else if pages.count > MOST_PAGES {
+            let fault = format!("has more than {MOST_PAGES} pages");
+            return refuse(Code::ResourceExhausted, &fault);
+        }
+        if pages.count.is_power_of_two() {
+            pages.landmark.clone_from(&page.cursor);
+        }
+        next.cursor.clone_from(&page.cursor);
+        Ok(Some(next))
     }
 
     pub(crate) fn recursive(mut self) -> Self {
@@ -75,6 +125,7 @@ impl Query {
 /// |---|---|---|
 /// | A file | `data/a.rec` | [`Object::file`] |
 /// | A directory or common prefix | `data/train/` | [`Object::dir`] |
+/// | A link in a real directory | `data/latest` | [`Object::link`] |
 /// | Any key of a flat store, even a marker that ends in a slash | `data/` | [`Object::file`] |
 /// | A key of a flat store that stands for a directory, with no slash | `data/train` | [`Object::dir`] |
 ///

@@ -6,7 +6,9 @@ mod download;
 mod key;
 mod listing;
 mod object;
+mod precondition;
 mod sink;
+mod source;
 mod upload;
 
 use std::fmt;
@@ -20,8 +22,11 @@ pub use download::Download;
 pub use key::Key;
 pub use listing::{Page, Query};
 pub use object::{Attributes, Object};
+pub use precondition::Precondition;
+pub(crate) use precondition::{Expected, replaced};
 pub(crate) use sink::SinkCall;
 pub use sink::{OpenFile, Sink};
+pub use source::{OpenSource, Source};
 use tf_plugin_sdk::{Code, Error, Result, Uri};
 pub use upload::{Part, Upload};
 
@@ -59,12 +64,13 @@ pub trait Store: Send + Sync + 'static {
         lacks("list directories")
     }
 
-    /// Stores a whole file, in place of any that is at `key`.
+    /// Stores a whole file, in place of any that is at `key`. If the store has conditional writes,
+    /// pass on the body's [precondition](Body::precondition).
     fn put(&self, key: &Key, body: Body) -> impl Future<Output = Result<()>> + Send {
         lacks("write files")
     }
 
-    /// Deletes a file. If it is missing, either success or `NOT_FOUND` will do.
+    /// Deletes a file or a link. If it is missing, either success or `NOT_FOUND` will do.
     fn delete(&self, key: &Key) -> impl Future<Output = Result<()>> + Send {
         lacks("delete files")
     }
@@ -169,7 +175,8 @@ pub trait Store: Send + Sync + 'static {
         lacks("copy parts on the server")
     }
 
-    /// Publishes the parts as one file, and gives its [tag](Object::with_tag).
+    /// Publishes the parts as one file, and gives its [tag](Object::with_tag). If the store has
+    /// conditional writes, pass on the upload's [precondition](Upload::precondition).
     fn complete_upload(
         &self,
         upload: &Upload,
@@ -189,6 +196,12 @@ pub trait Store: Send + Sync + 'static {
     /// A missing file is created. One that exists is emptied, unless `append` is true.
     fn open_sink(&self, key: &Key, append: bool) -> impl Future<Output = Result<OpenFile>> + Send {
         lacks("write streams")
+    }
+
+    /// Opens a file for one reader, for a store that has handles or learns something at each open.
+    /// The kit then makes that reader's requests through the [`Source`].
+    fn open_source(&self, key: &Key) -> impl Future<Output = Result<OpenSource>> + Send {
+        lacks("keep files open")
     }
 }
 

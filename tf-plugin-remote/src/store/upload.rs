@@ -2,6 +2,7 @@
 
 use super::key::Key;
 use super::object::Attributes;
+use super::precondition::{Expected, Precondition};
 
 /// An upload that [`Store::begin_upload`](crate::Store::begin_upload) has started.
 #[derive(Clone, Debug)]
@@ -10,6 +11,7 @@ pub struct Upload {
     id: String,
     attributes: Attributes,
     pub(crate) kept: Vec<Part>,
+    pub(crate) expected: Expected,
 }
 
 impl Upload {
@@ -20,6 +22,7 @@ impl Upload {
             id: id.into(),
             attributes: Attributes::new(),
             kept: Vec::new(),
+            expected: Expected::Anything,
         }
     }
 
@@ -51,6 +54,11 @@ impl Upload {
     /// What was given to [`with_attributes`](Self::with_attributes).
     pub fn attributes(&self) -> &Attributes {
         &self.attributes
+    }
+
+    /// What must be at the key when the upload is completed, if this file continues another.
+    pub fn precondition(&self) -> Option<Precondition<'_>> {
+        self.expected.precondition()
     }
 }
 

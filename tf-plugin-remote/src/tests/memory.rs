@@ -8,12 +8,13 @@ use futures::stream;
 
 use crate::prelude::*;
 use crate::write::PAGE;
-use crate::{Attributes, Part, Upload};
+use crate::{Attributes, Part, Precondition, Upload};
 
 pub const PAGE_LEN: usize = 20;
 pub const SMALLEST_PART: usize = 2 * PAGE;
 
 pub type Fault = Box<dyn FnMut(&str, &str) -> Option<Error> + Send>;
+pub type Rival = Box<dyn FnOnce(&mut State) + Send>;
 
 #[derive(Clone, Default)]
 pub struct Memory(Arc<Mutex<State>>);
@@ -30,6 +31,8 @@ pub struct State {
     pub fault: Option<Fault>,
     /// The same, after it has.
     pub lost_reply: Option<Fault>,
+    /// What another process does just before the first request with this method and path.
+    pub rival: Option<(&'static str, &'static str, Rival)>,
     pub requests: Vec<(&'static str, String)>,
     pub uploaded: usize,
     pub downloaded: usize,
@@ -79,6 +82,9 @@ impl Memory {
         tokio::task::yield_now().await;
         let state = &mut *self.state();
         state.requests.push((method, path.to_owned()));
+        if let Some((.., rival)) = state.rival.take_if(|it| (it.0, it.1) == (method, path)) {
+            rival(state);
+        }
         if state.lacking.contains(method) {
             return Err(Error::unimplemented(method));
         }
@@ -107,6 +113,15 @@ impl State {
     fn load(&self, path: &str) -> Result<(Bytes, Object)> {
         let found = self.objects.get(path).cloned();
         found.ok_or_else(|| Error::new(Code::NotFound, path))
+    }
+
+    fn check(&self, key: &Key, precondition: Option<Precondition<'_>>) -> Result<()> {
+        let tag = self.objects.get(key.path()).map(|(_, object)| object.tag());
+        let found = tag.map_or(Precondition::Absent, Precondition::Tag);
+        match precondition.is_some_and(|it| it != found) && !self.lacking.contains("precondition") {
+            true => Err(Error::new(Code::Aborted, "412")),
+            false => Ok(()),
+        }
     }
 
     fn receive(&mut self, body: Body) -> Result<Bytes> {
@@ -208,6 +223,7 @@ impl Store for Memory {
 
     async fn put(&self, key: &Key, body: Body) -> Result<()> {
         self.serve("put", key.path(), |state| {
+            state.check(key, body.precondition())?;
             let (attributes, bytes) = (body.attributes().clone(), state.receive(body)?);
             state.store(key.path(), bytes, attributes);
             Ok(())
@@ -320,6 +336,7 @@ impl Store for Memory {
 
     async fn complete_upload(&self, upload: &Upload, parts: &[Part]) -> Result<String> {
         self.serve("complete_upload", upload.key().path(), |state| {
+            state.check(upload.key(), upload.precondition())?;
             let stored = state.uploads.remove(upload.id()).unwrap();
             let parts = parts
                 .iter()

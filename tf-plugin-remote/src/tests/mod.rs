@@ -2,9 +2,11 @@
 
 mod globs;
 mod immutable;
+mod links;
 mod memory;
 mod names;
 mod reads;
+mod rivals;
 mod writes;
 
 use self::memory::{Fault, Memory};

@@ -164,3 +164,36 @@ fn a_walk_asks_nothing_about_the_entries_that_it_has_just_listed() {
         assert_eq!(is_dir("run/b").unwrap_err().code(), Code::NotFound);
     }
 }
+
+#[test]
+fn a_listing_that_never_ends_is_refused() {
+    /// Gives each cursor the next one, and pages with so many entries.
+    struct Endless(fn(u32) -> u32, usize);
+    impl Store for Endless {
+        async fn head(&self, _: &Key) -> Result<Object> {
+            Ok(Object::dir())
+        }
+        async fn get(&self, _: &Key, _: Range<u64>) -> Result<Download> {
+            Err(Error::permission_denied("list only"))
+        }
+        async fn list(&self, query: &Query) -> Result<Page> {
+            let cursor = query.cursor().map_or(0, |cursor| cursor.parse().unwrap());
+            assert!(cursor <= 100_000);
+            let page = Page::from_iter(vec![("a", Object::file(1)); self.1]);
+            Ok(page.with_cursor(self.0(cursor).to_string()))
+        }
+    }
+    for (store, cause) in [
+        (Endless(|_| 1, 1), "repeats a page"),
+        (
+            Endless(|at| if at < 9 { at + 1 } else { 5 }, 1),
+            "repeats a page",
+        ),
+        (Endless(|at| at + 1, 0), "2000 empty pages"),
+        (Endless(|at| at + 1, 1), "100000 pages"),
+    ] {
+        let fs = crate::filesystem(store, &super::options(&[])).unwrap();
+        let error = fs.list(uri("").as_uri()).unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
+    }
+}

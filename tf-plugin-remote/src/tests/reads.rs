@@ -89,7 +89,7 @@ fn a_reader_follows_a_file_that_grows() {
 
 #[test]
 fn a_reader_refuses_to_go_on_in_a_file_that_was_replaced() {
-    for replacement in ["", "on", "one, TWO", "ONE, two, three"] {
+    for replacement in ["", "on", "onE, two", "ONE, two, three"] {
         let store = Memory::default();
         store.store("file", "one, two");
         let file = open(&filesystem(&store, UNBUFFERED));
@@ -109,7 +109,7 @@ fn the_size_from_stat_and_the_bytes_that_follow_belong_together() {
         vec![b'C'; 100_000],
     );
     let appended = [&older[..], b"more"].concat();
-    for (newer, is_growth) in [(longer, false), (shorter, false), (appended, true)] {
+    for newer in [longer, shorter, appended] {
         for opens_first in [false, true] {
             let store = Memory::default();
             store.store("file", older.clone());
@@ -118,8 +118,8 @@ fn the_size_from_stat_and_the_bytes_that_follow_belong_together() {
             let len = fs.stat(uri("file").as_uri()).unwrap().len() as usize;
             store.store("file", newer.clone());
             match early.unwrap_or_else(|| open(&fs)).read_vec(0, len) {
-                Ok(read) => assert!(is_growth && read == older),
-                Err(error) => assert_eq!((error.code(), is_growth), (Code::Aborted, false)),
+                Ok(read) => assert!(opens_first && (read == older || read == newer)),
+                Err(error) => assert_eq!(error.code(), Code::Aborted),
             }
             assert!(read_file(&fs, "file").unwrap() == newer);
         }

@@ -23,7 +23,7 @@ fn writer(store: &Memory, budget: &Budget, pages: usize) -> Box<UploadedFile> {
     let mut uploader = uploader.with_memory(budget, (pages * PAGE) as u64);
     let stored = store.state().objects.get("file").cloned();
     if let Some((_, stored)) = stored {
-        block_on(uploader.continue_after(stored)).unwrap();
+        block_on(uploader.continue_after(Some(stored))).unwrap();
     }
     Box::new(UploadedFile::new(uploader, Default::default()))
 }

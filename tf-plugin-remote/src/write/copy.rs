@@ -5,11 +5,11 @@ use std::sync::Arc;
 use tf_plugin_sdk::Result;
 
 use super::files::StreamedFile;
-use super::multipart::{Multipart, replaced};
+use super::multipart::Multipart;
 use super::part_sizes;
-use super::uploader::{COPIED_PIECE, Uploader};
-use crate::client::Client;
-use crate::store::{Key, Object, SinkCall};
+use super::uploader::Uploader;
+use crate::client::{Client, Pieces};
+use crate::store::{Expected, Key, Object, SinkCall, replaced};
 use crate::support::if_found;
 
 /// Copies `object`, which is at `from`. A listing gives no attributes, so if `is_listed` they are
@@ -70,7 +70,7 @@ async fn in_parts(
     let len = source.1.len();
     let size = part_sizes::for_copy(&client.capabilities, len, wanted);
     let outcome = match multipart.copy(source, size, len).await {
-        Ok(true) => multipart.complete().await.map(|_| true),
+        Ok(true) => multipart.complete(&Expected::Anything).await.map(|_| true),
         other => other,
     };
     if !matches!(outcome, Ok(true)) {
@@ -89,11 +89,8 @@ async fn through_sink(
         return Ok(None);
     };
     let mut file = StreamedFile::new(client, to, file);
-    let mut offset = 0;
-    while offset < object.len() {
-        let piece = client.fetch_piece(from, object, offset..offset + COPIED_PIECE);
-        let piece = piece.await?.ok_or_else(replaced)?;
-        offset += piece.len() as u64;
+    let mut pieces = Pieces::new(client, from, object, 0);
+    while let Some(piece) = pieces.next().await? {
         file.write(&piece).await?;
     }
     file.finish(SinkCall::Close).await.map(Some)

@@ -12,7 +12,7 @@ use tokio::time::timeout;
 use super::part_sizes;
 use super::spool::Spool;
 use crate::client::Client;
-use crate::store::{Key, Object, Part, Upload};
+use crate::store::{Expected, Key, Object, Part, Upload, replaced};
 use crate::support::{if_found, until_failure};
 
 // The caller already has an error to report, so cleaning up may not hold it back for long.
@@ -93,7 +93,7 @@ impl Multipart {
         };
         // Not every store holds a part's copy to one version.
         let present = if_found(client.head(source.0).await)?;
-        if present.is_none_or(|present| present.version() != source.1.version()) {
+        if present.is_none_or(|present| !present.is_same_version(source.1)) {
             return Err(replaced());
         }
         (self.stored, self.len) = (parts.into_iter().enumerate().collect(), len);
@@ -139,14 +139,16 @@ impl Multipart {
     }
 
     /// Publishes the file and returns its tag.
-    pub async fn complete(&mut self) -> Result<String> {
+    pub async fn complete(&mut self, expected: &Expected) -> Result<String> {
         while !self.sending.is_empty() {
             self.wait_for_one().await?;
         }
+        let mut upload = Upload::clone(&self.upload);
+        upload.expected = self.client.confirm(upload.key(), expected).await?;
         let limits = &self.client.capabilities;
         let has_grown = self.next_part_size() != part_sizes::at(limits, self.part_size, 0, 0);
         let parts: Vec<_> = mem::take(&mut self.stored).into_values().collect();
-        match self.client.complete_upload(&self.upload, &parts).await {
+        match self.client.complete_upload(&upload, &parts).await {
             Err(error) if has_grown && error.code() == Code::InvalidArgument => {
                 Err(error.context("if this store wants equal parts, raise the option part_size"))
             }
@@ -178,9 +180,4 @@ impl Multipart {
         self.stored.insert(sent.index, sent.part);
         Ok(())
     }
-}
-
-pub fn replaced() -> Error {
-    let message = "another writer replaced the file that is being copied or appended to";
-    Error::new(Code::Aborted, message)
 }

@@ -5,15 +5,12 @@ use std::sync::Arc;
 
 use tf_plugin_sdk::{ProcessLocal, Result};
 
-use super::multipart::{Multipart, replaced};
+use super::multipart::Multipart;
 use super::part_sizes;
 use super::spool::{PAGE, Spool};
 use crate::budget::{Budget, Claim};
-use crate::client::Client;
-use crate::store::{Key, Object};
-
-/// The most bytes that are in memory at once while a stored file is read back.
-pub const COPIED_PIECE: u64 = 4 << 20;
+use crate::client::{Client, Pieces};
+use crate::store::{Expected, Key, Object};
 
 /// Its owner must [`publish`](Self::publish) or [`abort`](Self::abort) it, and use it no more
 /// after an error.
@@ -26,6 +23,8 @@ pub struct Uploader {
     /// The published start of the file, which the next upload builds on. A file that is sent
     /// whole stays in the spool instead.
     stored: Option<Object>,
+    /// What an append may replace. Any other file holds bytes that this one lacks.
+    expected: Expected,
     multipart: Option<Multipart>,
     /// False once the store has shown that it takes only whole files.
     may_use_parts: bool,
@@ -45,6 +44,7 @@ impl Uploader {
             memory: memory.clone(),
             base: None,
             stored: None,
+            expected: Expected::Anything,
             multipart: None,
             may_use_parts: true,
             spool: Spool::default(),
@@ -63,8 +63,13 @@ impl Uploader {
         self.len
     }
 
-    /// Makes a new uploader append to the file that is at its key.
-    pub async fn continue_after(&mut self, stored: Object) -> Result<()> {
+    /// Makes a new uploader append to what is at its key.
+    pub async fn continue_after(&mut self, stored: Option<Object>) -> Result<()> {
+        let Some(stored) = stored else {
+            self.expected = Expected::Nothing;
+            return Ok(());
+        };
+        self.expected = Expected::File(stored.clone());
         if stored.len() < self.client.capabilities.smallest_part {
             self.copy_from(&self.key.clone(), &stored).await?;
         } else {
@@ -114,16 +119,24 @@ impl Uploader {
             .as_ref()
             .map(|(_, base)| base.attributes().clone());
         let attributes = attributes.unwrap_or_default();
+        let mut published = Object::file(self.len);
         if let Some(multipart) = &mut self.multipart {
             if self.spool.len() > 0 {
                 multipart.send(mem::take(&mut self.spool)).await?;
             }
-            let stored = Object::file(self.len).with_tag(multipart.complete().await?);
+            published = published.with_tag(multipart.complete(&self.expected).await?);
             self.multipart = None;
-            self.note_stored(stored.with_attributes(attributes));
+            self.note_stored(published.clone().with_attributes(attributes));
         } else {
+            let expected = self.client.confirm(&self.key, &self.expected).await?;
             let body = self.spool.body().with_attributes(attributes);
-            self.client.put(&self.key, &body).await?;
+            self.client
+                .put(&self.key, &body.expecting(expected))
+                .await?;
+        }
+        // A `put` tells no tag, but another writer's append shows in the length.
+        if !matches!(self.expected, Expected::Anything) {
+            self.expected = Expected::File(published);
         }
         self.is_published = true;
         Ok(())
@@ -222,13 +235,10 @@ impl Uploader {
     }
 
     /// Passes a stored file through the spool, from `offset` on.
-    async fn read_back(&mut self, key: &Key, stored: &Object, mut offset: u64) -> Result<()> {
-        while offset < stored.len() {
-            let piece = self
-                .client
-                .fetch_piece(key, stored, offset..offset + COPIED_PIECE);
-            let piece = piece.await?.ok_or_else(replaced)?;
-            offset += piece.len() as u64;
+    async fn read_back(&mut self, key: &Key, stored: &Object, offset: u64) -> Result<()> {
+        let client = Arc::clone(&self.client);
+        let mut pieces = Pieces::new(&client, key, stored, offset);
+        while let Some(piece) = pieces.next().await? {
             self.push(&piece).await?;
         }
         Ok(())

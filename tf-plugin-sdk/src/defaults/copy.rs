@@ -5,9 +5,8 @@ use std::hash::{BuildHasher, RandomState};
 use super::checks::{check_copy, have_same_bytes};
 use super::delete::unless_missing;
 use super::steps::{CHUNK_LEN, ended_early};
-use crate::{
-    Code, Error, Filesystem, RandomAccessFile, ReadBuf, Result, Uri, UriBuf, Version, WritableFile,
-};
+use crate::pin::{Pin, SAMPLE_LEN};
+use crate::{Code, Filesystem, RandomAccessFile, ReadBuf, Result, Uri, UriBuf, WritableFile};
 
 /// The default of [`Filesystem::copy`].
 pub fn copy(fs: &(impl Filesystem + ?Sized), from: Uri<'_>, to: Uri<'_>) -> Result<()> {
@@ -47,7 +46,7 @@ struct Source<'a> {
     expected_len: u64,
     chunk: Vec<u8>,
     chunk_len: usize,
-    version: Option<Version>,
+    pin: Pin,
 }
 
 impl<'a> Source<'a> {
@@ -60,23 +59,22 @@ impl<'a> Source<'a> {
             expected_len,
             chunk: vec![0; capacity as usize],
             chunk_len: 0,
-            version: None,
+            pin: Pin::new(SAMPLE_LEN),
         };
-        source.read_chunk(0)?;
+        source.read_chunk(fs, 0)?;
         Ok(source)
     }
 
-    fn read_chunk(&mut self, offset: u64) -> Result<()> {
+    fn read_chunk(&mut self, fs: &(impl Filesystem + ?Sized), offset: u64) -> Result<()> {
         let mut buf = ReadBuf::new(&mut self.chunk);
-        self.file
-            .read_full(offset, &mut buf)
-            .map_err(|error| error.at(self.uri))?;
+        let read = match self.file.pin() {
+            Some(_) => self.file.read_full(offset, &mut buf),
+            None => (self.pin).read(&*self.file, &|| fs.open_read(self.uri), offset, &mut buf),
+        };
+        read.map_err(|error| error.at(self.uri))?;
         self.chunk_len = buf.filled().len();
-        self.version = self.version.or(buf.version());
         let end = offset + self.chunk_len as u64;
-        if buf.version().is_some() && buf.version() != self.version {
-            Err(Error::new(Code::Aborted, "the file was replaced during the copy").at(self.uri))
-        } else if buf.remaining() > 0 && end < self.expected_len {
+        if buf.remaining() > 0 && end < self.expected_len {
             Err(ended_early(end, self.expected_len).at(self.uri))
         } else {
             Ok(())
@@ -86,20 +84,24 @@ impl<'a> Source<'a> {
     fn write(self, fs: &(impl Filesystem + ?Sized), to: Uri<'_>) -> Result<()> {
         let writer = fs.open_write(to);
         writer
-            .and_then(|writer| self.pour(writer))
+            .and_then(|writer| self.stream_into(fs, writer))
             .map_err(|error| error.at(to))
     }
 
     /// Writes where nothing was, and leaves nothing there on failure.
     fn write_new(self, fs: &(impl Filesystem + ?Sized), to: Uri<'_>) -> Result<()> {
         let writer = fs.open_write(to).map_err(|error| error.at(to))?;
-        self.pour(writer).map_err(|error| {
+        self.stream_into(fs, writer).map_err(|error| {
             discard(fs, to);
             error.at(to)
         })
     }
 
-    fn pour(mut self, mut writer: Box<dyn WritableFile>) -> Result<()> {
+    fn stream_into(
+        mut self,
+        fs: &(impl Filesystem + ?Sized),
+        mut writer: Box<dyn WritableFile>,
+    ) -> Result<()> {
         let mut offset = 0;
         while self.chunk_len > 0 {
             writer.append(&self.chunk[..self.chunk_len])?;
@@ -107,7 +109,7 @@ impl<'a> Source<'a> {
                 break;
             }
             offset += self.chunk_len as u64;
-            self.read_chunk(offset)?;
+            self.read_chunk(fs, offset)?;
         }
         writer.close()
     }

@@ -32,6 +32,7 @@ pub use rename::rename;
 pub(crate) use steps::{list, stat_file};
 
 use self::steps::{ended_early, stat_if_exists};
+use crate::pin::{Pin, SAMPLE_LEN};
 use crate::region::{AlignedBytes, empty_region};
 use crate::{Code, Error, Filesystem, MemoryRegion, ReadBuf, Result, Uri};
 
@@ -44,7 +45,9 @@ pub fn open_region(fs: &(impl Filesystem + ?Sized), uri: Uri<'_>) -> Result<Box<
     let file = fs.open_read(uri)?;
     let mut region = AlignedBytes::zeroed(len)?;
     let mut buf = ReadBuf::new(region.bytes_mut());
-    file.read_full(0, &mut buf)?;
+    let pin = Pin::new(SAMPLE_LEN);
+    pin.expect_len(len..=len);
+    pin.read(&*file, &|| fs.open_read(uri), 0, &mut buf)?;
     if buf.remaining() > 0 {
         return Err(ended_early(buf.filled().len() as u64, len));
     }

@@ -4,7 +4,7 @@ use super::checks::{Transfer, check_rename};
 use super::copy::{discard, temporary_beside};
 use super::delete::{delete_unless_directory, unless_missing};
 use super::steps::list;
-use crate::{Entry, EntryKind, Error, Filesystem, Result, Uri, UriBuf};
+use crate::{Code, Entry, EntryKind, Error, Filesystem, Result, Uri, UriBuf};
 
 /// The default of [`Filesystem::rename`].
 pub fn rename(fs: &(impl Filesystem + ?Sized), from: Uri<'_>, to: Uri<'_>) -> Result<()> {
@@ -56,6 +56,16 @@ fn rename_directory(
     let to_copy = &moves[usize::from(replaces)..];
     for (copied, step) in to_copy.iter().enumerate() {
         if let Err(error) = step.copy(fs) {
+            // Another process that makes the same rename may have left these as the only copies.
+            let check = |step: &Move| fs.stat(step.from.as_uri()).map(drop);
+            match moves.iter().try_for_each(check).map_err(|it| it.code()) {
+                Ok(()) => {}
+                Err(Code::NotFound) => {
+                    let message = format!("part of the source has gone, so {to} is kept");
+                    return Err(Error::new(Code::Aborted, message).with_source(error));
+                }
+                Err(_) => return Err(error.context(format!("part of {to} may remain"))),
+            }
             for step in to_copy[..copied].iter().rev() {
                 if let Err(error) = delete(fs, step.to.as_uri(), step.is_dir) {
                     log::warn!("could not undo part of a failed rename: {error:#}");

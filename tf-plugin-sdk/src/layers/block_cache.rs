@@ -268,17 +268,17 @@ impl Reader {
     }
 
     /// The file is not what the view's blocks say, so nobody may use those any more.
-    fn give_way(&self, outdated: &View) {
+    fn evict(&self, outdated: &View) {
         if outdated.opened_as.is_some() {
             outdated.watch.expire();
         }
         self.leave(outdated);
     }
 
-    /// Whether bytes with these metadata go with those served before.
+    /// Whether bytes with these metadata go with those served before. Weak ones are never shared.
     fn agrees(&self, used: &View, metadata: &ReadMetadata) -> bool {
         let mut view = lock(&self.view);
-        if view.id != used.id {
+        if view.id != used.id || metadata.is_weak && view.opened_as.is_some() {
             return false;
         }
         view.version = view.version.or(metadata.version);
@@ -298,7 +298,7 @@ impl RandomAccessFile for Reader {
             let fetched = block.contents.wait().as_ref().map_err(Error::clone)?;
             let agrees = self.agrees(&view, &fetched.metadata);
             if !agrees {
-                self.give_way(&view);
+                self.evict(&view);
             }
             if (agrees || is_fresh) && fetched.serve(offset, is_fresh, buf) {
                 return Ok(());
@@ -309,7 +309,7 @@ impl RandomAccessFile for Reader {
         let filled = buf.lend_rest(|rest| self.file.read_at(offset, rest))?;
         buf.set_metadata(filled.metadata);
         if !self.agrees(&view, &filled.metadata) || expects_end && filled.len > 0 {
-            self.give_way(&view);
+            self.evict(&view);
         }
         Ok(())
     }

@@ -220,6 +220,10 @@ struct Reader {
 
 #[deny(clippy::missing_trait_methods)]
 impl RandomAccessFile for Reader {
+    fn pin(&self) -> Option<&crate::pin::Pin> {
+        self.file.pin()
+    }
+
     fn read_at(&self, offset: u64, buf: &mut ReadBuf<'_>) -> Result<()> {
         // Each attempt has its own cursor, so one that fails half way leaves nothing behind.
         let attempt = || buf.lend_rest(|rest| self.file.read_at(offset, rest));

@@ -15,8 +15,8 @@ use crate::{Entry, Filesystem, Metadata, Options, RandomAccessFile, ReadBuf, Res
 /// It also keeps what a listing says [with its entries](Entry::with_metadata), and forgets a file
 /// once a read shows that it has changed. Errors are never kept, so a new file is seen at once.
 ///
-/// Another process's change can go unseen for [`max_age`](Self::max_age). `tf.io.read_file` reads
-/// as many bytes as `stat` reports, so leave this layer out where others rewrite files in use.
+/// Another process's change can go unseen for [`max_age`](Self::max_age). `GFile.read` reads as
+/// many bytes as `stat` reports, so leave this layer out where others rewrite files in use.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct StatCache {

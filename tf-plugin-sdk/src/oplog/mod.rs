@@ -179,6 +179,10 @@ impl RandomAccessFile for LoggedFile<Box<dyn RandomAccessFile>> {
         outcome.map(drop)
     }
 
+    fn pin(&self) -> Option<&crate::pin::Pin> {
+        self.file.pin()
+    }
+
     /// A forked child opens the file again, and so counts for itself.
     fn is_fork_safe(&self) -> bool {
         false

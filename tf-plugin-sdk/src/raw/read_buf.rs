@@ -30,6 +30,7 @@ pub struct ReadBuf<'a> {
 pub(crate) struct ReadMetadata {
     pub end_of_file: bool,
     pub version: Option<Version>,
+    pub is_weak: bool,
     pub file_len: Option<u64>,
 }
 
@@ -208,11 +209,18 @@ impl<'a> ReadBuf<'a> {
 
     /// Says which version of the file the added bytes are from. It is optional.
     ///
-    /// If the version changes within one of TensorFlow's reads, the SDK starts that read over, so
-    /// it never mixes two versions. After four tries the read is `ABORTED`.
+    /// If the version changes within one of TensorFlow's reads, the SDK reads those bytes again, so
+    /// it never mixes two versions. If they differ four times, the read is `ABORTED`.
     #[inline]
     pub fn set_version(&mut self, version: Version) {
         self.metadata.version = Some(version);
+    }
+
+    /// The same for a version that could miss a change, such as a time in seconds that has yet to
+    /// pass. No cache shares such bytes, and the layer `Continuity` reads them twice.
+    #[inline]
+    pub fn set_weak_version(&mut self, version: Version) {
+        (self.metadata.version, self.metadata.is_weak) = (Some(version), true);
     }
 
     /// What was given to [`set_version`](Self::set_version).

@@ -14,7 +14,6 @@ mod exit;
 mod exit_jobs;
 mod filesystem;
 mod guard;
-mod last_read;
 mod memory;
 mod misnamed;
 mod mount;

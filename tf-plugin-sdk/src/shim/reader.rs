@@ -8,10 +8,10 @@ use std::sync::Arc;
 use tf_plugin_sys::{TF_RandomAccessFile, TF_RandomAccessFileOps, TF_Status};
 
 use super::guard::{Call, guard, guard_and_log};
-use super::last_read::LastRead;
 use super::mount::Mount;
 use super::status::{Failure, Status};
 use super::warnings;
+use crate::pin::{Pin, SAMPLE_LEN};
 use crate::raw::{Process, ProcessLocal};
 use crate::{Code, Error, Filesystem, RandomAccessFile, ReadBuf, Result, Uri, UriBuf};
 
@@ -25,7 +25,8 @@ pub(super) struct Reader {
     opener: Process,
     /// Stands in for `file` in a forked child.
     reopened: ProcessLocal<Box<dyn RandomAccessFile>>,
-    last_read: LastRead,
+    /// For a file that a child must open again, and that keeps no pin itself.
+    pin: Option<Pin>,
     /// Kept, because a reader that follows a growing file meets its end again and again.
     end_of_file: ProcessLocal<Failure>,
     uri: UriBuf,
@@ -35,11 +36,12 @@ pub(super) struct Reader {
 
 impl Reader {
     pub fn open(mount: &Arc<Mount>, fs: &dyn Filesystem, uri: Uri<'_>) -> Result<Self> {
+        let file = fs.open_read(uri)?;
         Ok(Self {
-            file: fs.open_read(uri)?,
+            pin: (!file.is_fork_safe() && file.pin().is_none()).then(|| Pin::new(SAMPLE_LEN)),
+            file,
             opener: Process::current(),
             reopened: ProcessLocal::new(),
-            last_read: LastRead::new(),
             end_of_file: ProcessLocal::new(),
             uri: uri.to_buf(),
             mount: Arc::clone(mount),
@@ -58,26 +60,25 @@ impl Reader {
 
     #[inline]
     fn read(&self, offset: u64, buf: &mut ReadBuf<'_>) -> Result<()> {
-        if self.file.is_fork_safe() {
-            return self.file.read_full(offset, buf);
+        if !self.can_use_original() {
+            return self.read_in_child(offset, buf);
         }
-        let file = match self.opener.is_current() {
-            true => &self.file,
-            false => self.reopened.get_or_try_init(|| self.reopen(offset))?,
-        };
-        file.read_full(offset, buf)?;
-        self.last_read.record(offset, buf);
+        self.file.read_full(offset, buf)?;
+        self.pin.iter().for_each(|pin| pin.record(offset, buf));
         Ok(())
     }
 
-    /// Only a read from the top may meet another file, since nothing read before goes with it.
+    /// Goes on from what the parent process has delivered.
     #[cold]
-    fn reopen(&self, offset: u64) -> Result<Box<dyn RandomAccessFile>> {
-        let file = self.mount.filesystem()?.open_read(self.uri.as_uri())?;
-        if offset > 0 {
-            self.last_read.check(&*file)?;
-        }
-        Ok(file)
+    fn read_in_child(&self, offset: u64, buf: &mut ReadBuf<'_>) -> Result<()> {
+        let reopen = || self.mount.filesystem()?.open_read(self.uri.as_uri());
+        let Some(pin) = self.file.pin().or(self.pin.as_ref()) else {
+            let message = "the reader has stopped being fork-safe";
+            return Err(Error::new(Code::Internal, message));
+        };
+        let file =
+            (self.reopened).get_or_try_init(|| reopen().inspect(|_| pin.reopened_at(offset)))?;
+        pin.read(&**file, &reopen, offset, buf)
     }
 
     #[inline]

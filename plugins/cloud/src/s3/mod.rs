@@ -57,6 +57,8 @@ impl Store for S3 {
             .copy_part_size(self.account.settings.copy_part_size)
             .largest_copy(LARGEST_REQUEST)
             .marker_suffix("_$folder$")
+            // The server may be SeaweedFS.
+            .keeps_empty_dirs()
     }
 
     fn locate(&self, uri: Uri<'_>) -> Result<Key> {

@@ -26,7 +26,7 @@ fn a_reader_follows_a_file_that_grows() {
 
 #[test]
 fn a_reader_of_a_replaced_file_fails_until_it_starts_again() {
-    for replacement in [&b"x123456789"[..], b"0123xxxx", b"01", b""] {
+    for replacement in [&b"x123456789"[..], b"012x4567", b"01", b""] {
         for (rig, fs, file) in readers() {
             rig.store.put("/f", replacement);
             fs.flush_caches();

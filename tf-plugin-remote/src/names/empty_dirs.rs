@@ -11,6 +11,9 @@ use crate::store::{Key, Query};
 
 /// For a directory of a flat store, whose keys have all been deleted. It deletes no file.
 pub async fn remove(client: &Client, directory: &Key) -> Result<()> {
+    if !client.capabilities.keeps_empty_dirs {
+        return Ok(());
+    }
     match client.head(&directory.marker()).await {
         // Not every store takes a request for such a key.
         Err(error) if matches!(error.code(), Code::NotFound | Code::InvalidArgument) => {
