@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tf_plugin_sdk::layers::Retry;
-use tf_plugin_sdk::{ByteSize, Error, OptionValue, Options, Result, UriBuf};
+use tf_plugin_sdk::{ByteSize, Error, OptionValue, Options, Result, Stats, UriBuf};
 
 use crate::settings::Settings;
 
@@ -12,9 +12,19 @@ const SMALLEST_CHUNK: u64 = 1 << 20;
 const LARGEST_PREVIEW: u64 = 1 << 20;
 /// No machine has this much, and within it no sum of sizes and an offset overflows.
 const LARGEST_SIZE: u64 = 1 << 50;
+/// What the kit's HTTP client reads, and most others too.
+const NETWORK_VARIABLES: &[&str] = &[
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "ALL_PROXY",
+    "NO_PROXY",
+    "SSL_CERT_",
+];
 
 pub struct Config {
     pub retry: Retry,
+    /// How long a request is repeated for, in place of a number of attempts.
+    pub retry_timeout: Option<Duration>,
     pub idle_timeout: Duration,
     pub concurrency: usize,
     pub part_size: u64,
@@ -28,10 +38,12 @@ pub struct Config {
     pub read_concurrency: usize,
     pub read_memory: u64,
     pub immutable: Vec<UriBuf>,
+    pub stats: Stats,
 }
 
 impl Config {
     pub fn read(defaults: &Settings, options: &Options) -> Result<Self> {
+        options.watch_variables(NETWORK_VARIABLES);
         let size = |name, default| options.fixed(name, default).map(ByteSize::bytes);
         let useful = |name, default, least| {
             let size = options.size(name, default, ByteSize::kib(least));
@@ -47,6 +59,7 @@ impl Config {
             // Patient, because TensorFlow takes a failure to find a checkpoint for a reason to
             // start from scratch.
             retry: Retry::new().attempts(10).with_options(options)?,
+            retry_timeout: options.fixed("retry_timeout", None)?,
             idle_timeout: positive(options, "idle_timeout", defaults.idle_timeout)?,
             concurrency: positive(options, "concurrency", defaults.concurrency)?.min(1 << 16),
             part_size: size("part_size", defaults.part_size)?,
@@ -60,6 +73,7 @@ impl Config {
                 .min(1 << 12),
             read_memory: memory("read_ahead_memory", 128)?,
             immutable: prefixes(options, "immutable")?,
+            stats: options.stats(),
         })
     }
 

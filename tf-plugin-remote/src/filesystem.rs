@@ -10,7 +10,7 @@ use crate::client::Client;
 use crate::names::recent::RecentListings;
 use crate::names::{delete, directories, glob, lookup, rename, tree};
 use crate::read::Opener;
-use crate::runtime::{self, block_on};
+use crate::runtime::block_on;
 use crate::store::Key;
 use crate::support::if_found;
 use crate::write::{StreamedFile, UploadedFile, Uploader};
@@ -127,6 +127,11 @@ impl Filesystem for Remote {
         self.writer(uri, true)
     }
 
+    fn publishes_on_close(&self, uri: Uri<'_>) -> bool {
+        let has_no_sinks = |key| self.client.capabilities.is_flat || !self.client.has_sinks(&key);
+        self.to_change(uri).is_ok_and(has_no_sinks)
+    }
+
     fn create_dir(&self, uri: Uri<'_>) -> Result<()> {
         block_on(directories::create(
             &self.client,
@@ -172,7 +177,7 @@ impl Filesystem for Remote {
 
     fn delete_all(&self, uri: Uri<'_>) -> Result<(), DeleteError> {
         let key = self.to_change(uri)?;
-        runtime::handle()?.block_on(delete::delete_all(&self.client, &key))
+        block_on(async { Ok(delete::delete_all(&self.client, &key).await) })?
     }
 
     fn copy(&self, from: Uri<'_>, to: Uri<'_>) -> Result<()> {

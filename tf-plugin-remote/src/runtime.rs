@@ -4,8 +4,9 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::task::Poll;
 
-use tf_plugin_sdk::{ProcessLocal, Result, catch_panic};
+use tf_plugin_sdk::{ProcessLocal, Result, caller, catch_panic};
 use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::time::timeout;
 
 /// Beyond this, more threads only compete with the training job for cores.
 const MOST_WORKERS: usize = 8;
@@ -14,6 +15,8 @@ const MOST_WORKERS: usize = 8;
 ///
 /// Use it in a constructor, or in a [`Filesystem`](tf_plugin_sdk::Filesystem) of your own for a
 /// backend that is no [`Store`](crate::Store).
+///
+/// Ctrl-C in Python drops `work`, and the result is then `CANCELLED`.
 ///
 /// ```
 /// let answer = tf_plugin_remote::block_on(async { Ok(6 * 7) })?;
@@ -25,7 +28,11 @@ const MOST_WORKERS: usize = 8;
 ///
 /// If it is called from async code.
 pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    handle()?.block_on(work)
+    let handle = handle()?;
+    // Work that is cut off is dropped within the runtime too.
+    let _context = handle.enter();
+    let mut work = pin!(work);
+    caller::wait(|tick| handle.block_on(async { timeout(tick, &mut work).await.ok() }))?
 }
 
 pub(crate) fn handle() -> Result<&'static Handle> {

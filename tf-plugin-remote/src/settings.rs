@@ -19,7 +19,7 @@ pub struct Settings {
     pub endpoint: String,
     /// A request fails when no byte has moved for this long. The default is 20 s.
     pub idle_timeout: Duration,
-    /// The most requests in flight for one copy, glob or delete, and for all uploads together.
+    /// The most requests in flight for one copy, glob or delete, and for all uploads to one host.
     /// The default is 16.
     pub concurrency: usize,
     /// The size of an upload's parts. The default is 8 MiB.

@@ -52,6 +52,19 @@ pub enum Code {
 }
 
 impl Code {
+    /// The code that another library reports by its number.
+    pub(crate) fn from_number(number: i32) -> Self {
+        use Code::*;
+        #[rustfmt::skip]
+        let all = [
+            Cancelled, InvalidArgument, DeadlineExceeded, NotFound, AlreadyExists, PermissionDenied,
+            ResourceExhausted, FailedPrecondition, Aborted, OutOfRange, Unimplemented, Internal,
+            Unavailable, DataLoss, Unauthenticated,
+        ];
+        let found = all.into_iter().find(|&code| code as i32 == number);
+        found.unwrap_or(Unknown)
+    }
+
     pub(crate) fn of_io_error(error: &io::Error) -> Self {
         match error.raw_os_error() {
             Some(errno) => Self::of_errno(errno),

@@ -1,6 +1,7 @@
 //! The macro that turns a crate into a plugin.
 
-/// Exports the `TF_InitPlugin` function through which TensorFlow loads a plugin.
+/// Exports `TF_InitPlugin`, through which TensorFlow loads a plugin, and `tf_plugin_control`,
+/// through which its wheel reaches it.
 ///
 /// Use it once in a crate with `crate-type = ["cdylib"]`. Each line gives a scheme and its
 /// [constructor](crate::IntoScheme), and can carry `#[cfg(...)]` attributes.
@@ -32,7 +33,11 @@
 ///
 /// It runs at a scheme's first use, so loading the plugin needs no credentials and starts no
 /// threads. If it fails, that operation fails and the next one tries again. A forked child runs it
-/// again and never touches its parent's filesystem. TensorFlow never drops a filesystem.
+/// again and never touches its parent's filesystem.
+///
+/// It also runs again when a user changes a [fixed](crate::Options::fixed) option, or sets one
+/// bucket or host apart. The old filesystem is dropped with its last open file, so keep anything
+/// that must outlive it, such as files held in memory, in a `static`.
 ///
 /// # Panics
 ///
@@ -96,6 +101,15 @@ macro_rules! export_plugin {
 
             // SAFETY: the caller promises that `info` is valid for writes.
             unsafe { $crate::__private::register(info, __PLUGIN) }
+        }
+
+        /// The table of calls that the wheel's Python and other plugins use, or null if this
+        /// library is too old for `version`.
+        #[unsafe(no_mangle)]
+        pub extern "C" fn tf_plugin_control(
+            version: u32,
+        ) -> ::core::option::Option<&'static $crate::__private::Control> {
+            $crate::__private::control(version)
         }
     };
 }

@@ -104,6 +104,14 @@ pub trait Filesystem: Send + Sync + 'static {
         defaults::open_region(self, uri)
     }
 
+    /// Whether a file from [`open_write`](Self::open_write) appears whole when it is closed, and a
+    /// writer that is dropped with no flush or close leaves the old file as it was.
+    ///
+    /// Where this is false, as by default, a safe replacement takes a temporary name and a rename.
+    fn publishes_on_close(&self, _uri: Uri<'_>) -> bool {
+        false
+    }
+
     /// Creates a directory and its missing parents, for `makedirs` and before every checkpoint.
     ///
     /// An existing directory is success, and a file in the way is [`Error::not_a_directory`].

@@ -50,6 +50,7 @@ macro_rules! __forward {
             delete_file(uri) -> $crate::Result<()>;
             delete_dir(uri) -> $crate::Result<()>;
             open_region(uri) -> $crate::Result<::std::boxed::Box<dyn $crate::MemoryRegion>>;
+            publishes_on_close(uri) -> bool;
             create_dir_all(uri) -> $crate::Result<()>;
             delete_all(uri) -> $crate::Result<(), $crate::DeleteError>;
             copy(from, to) -> $crate::Result<()>;
@@ -78,6 +79,7 @@ macro_rules! __forward {
     (delete_file [delete_file $($own:tt)*] $($rest:tt)*) => {};
     (delete_dir [delete_dir $($own:tt)*] $($rest:tt)*) => {};
     (open_region [open_region $($own:tt)*] $($rest:tt)*) => {};
+    (publishes_on_close [publishes_on_close $($own:tt)*] $($rest:tt)*) => {};
     (create_dir_all [create_dir_all $($own:tt)*] $($rest:tt)*) => {};
     (delete_all [delete_all $($own:tt)*] $($rest:tt)*) => {};
     (copy [copy $($own:tt)*] $($rest:tt)*) => {};

@@ -37,6 +37,7 @@
 //! | Override an operation, or wrap a filesystem | [`defaults`], [`forward_filesystem!`] |
 //! | Report a failure | [`Error`], [`Code`] |
 //! | Take settings | [`Options`] |
+//! | Feed the wheel's `stats()` and `doctor`, and obey Ctrl-C | [`Stats`], [`Facts`], [`caller`] |
 //! | Cache, read ahead, retry or buffer | The module `layers`, behind the cargo feature `layers` |
 //! | Survive `fork` | [`export_plugin!`], [`ProcessLocal`] |
 //!
@@ -50,6 +51,7 @@
 //! `TF_PLUGIN_OPLOG=summary` prints the count, bytes and time of each operation, and
 //! `TF_PLUGIN_OPLOG=calls` every call as well.
 
+pub mod caller;
 mod code;
 pub mod defaults;
 mod delete_error;
@@ -71,6 +73,7 @@ mod read;
 mod region;
 mod scheme;
 mod shim;
+mod stats;
 mod stream_writer;
 mod uri;
 mod write;
@@ -80,13 +83,14 @@ pub use delete_error::DeleteError;
 pub use error::{Error, Result};
 pub use filesystem::Filesystem;
 pub use metadata::{Entry, EntryKind, Metadata, Version};
-pub use options::{ByteSize, Live, OptionValue, Options};
+pub use options::{ByteSize, Facts, Live, OptionValue, Options};
 pub use panic::catch_panic;
 pub use pattern::{Pattern, Segment};
 pub use raw::{ProcessLocal, ReadBuf};
 pub use read::RandomAccessFile;
 pub use region::MemoryRegion;
 pub use scheme::{IntoScheme, Scheme};
+pub use stats::{Counter, Stats};
 pub use stream_writer::StreamWriter;
 pub use uri::{Uri, UriBuf};
 pub use write::WritableFile;
@@ -106,5 +110,5 @@ pub mod __private {
     pub use tf_plugin_sys::TF_FilesystemPluginInfo;
 
     pub use crate::export::{is_routable, occurrences};
-    pub use crate::shim::{Declaration, Plugin, Registration, register};
+    pub use crate::shim::{Control, Declaration, Plugin, Registration, control, register};
 }

@@ -3,8 +3,7 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
-use tf_plugin_sdk::{Code, Error, ProcessLocal, Result};
-use tokio::sync::Semaphore;
+use tf_plugin_sdk::{Code, Counter, Error, Result};
 
 use super::Client;
 use super::attempt::{Traffic, attempt};
@@ -249,6 +248,7 @@ impl Client {
 
     pub async fn call_sink(&self, key: &Key, file: &mut OpenFile, call: SinkCall) -> Result<()> {
         let _change = self.change(key);
+        self.config.stats.add(Counter::Requests, 1);
         let call = async { file.sink.call(call).await };
         attempt(self.config.idle_timeout, Traffic::Upload, call).await
     }
@@ -264,22 +264,19 @@ impl Client {
         self.change(key)
     }
 
-    /// Uploads take turns. All at once on a slow link, each would crawl until it timed out.
     async fn send<T, F>(&self, key: &Key, body: &Body, request: impl Fn(Body) -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
-        static TURNS: ProcessLocal<Semaphore> = ProcessLocal::new();
-        let turns = TURNS.get_or_init(|| Semaphore::new(self.config.concurrency));
-        let request = &request;
+        let (server, request) = (&self.server(key), &request);
         let once = |idle| async move {
             let _turn = match body.len() > SMALL_BODY {
-                true => turns.acquire().await.ok(),
+                true => server.upload_turn(&self.config).await,
                 false => None,
             };
             let send = async { request(body.for_attempt()).await };
             attempt(idle, Traffic::Upload, send).await
         };
-        self.server(key).retry(&self.config, once).await
+        server.retry(&self.config, once).await
     }
 }

@@ -1,14 +1,16 @@
 //! What is known about one server, and the retries that depend on it.
 
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::collections::HashMap;
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-use tf_plugin_sdk::{Code, Error, Result};
+use tf_plugin_sdk::{Code, Counter, Error, Result};
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep};
 
 use crate::config::Config;
-use crate::support::lock;
+use crate::store::LeftOut;
+use crate::support::{is_outage, lock};
 
 /// A timeout costs so much more than another failure that it has a limit of its own.
 const MOST_TIMEOUTS: u32 = 3;
@@ -20,9 +22,12 @@ const DOWN_AFTER: Duration = Duration::from_secs(10);
 /// After this it gets the usual patience again, in case it is only slow.
 const DOWN_FOR: Duration = Duration::from_secs(30);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
+/// A refusal may be a stray one, from a proxy or one node. This doubles with each in a row.
+const FIRST_WITHOUT: Duration = Duration::from_secs(30);
+const LONGEST_WITHOUT: Duration = Duration::from_secs(3600);
 
 /// A method that a store or its server may lack.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Ability {
     Copy,
     CopyPart,
@@ -36,8 +41,19 @@ pub enum Ability {
 
 #[derive(Default)]
 pub struct Server {
-    lacking: AtomicU32,
+    lacking: Mutex<HashMap<Ability, Lack>>,
     health: Mutex<Health>,
+    uploads: OnceLock<Semaphore>,
+}
+
+#[derive(Clone, Copy)]
+enum Lack {
+    /// The store has no such method.
+    LeftOut,
+    Refused {
+        at: Instant,
+        without_for: Duration,
+    },
 }
 
 #[derive(Default)]
@@ -48,10 +64,10 @@ struct Health {
 
 impl Server {
     pub fn lacks(&self, ability: Ability) -> bool {
-        self.lacking.load(Relaxed) & 1 << ability as u32 != 0
+        lock(&self.lacking).get(&ability).is_some_and(Lack::holds)
     }
 
-    /// Gives `None` if the ability is missing, and then never makes such a request again.
+    /// Gives `None` if the ability is missing, and then makes no such request for a while.
     pub async fn if_able<T>(
         &self,
         ability: Ability,
@@ -63,11 +79,23 @@ impl Server {
         match request.await {
             Err(error) if error.code() == Code::Unimplemented => {
                 log::debug!("doing without {ability:?}: {error:#}");
-                self.lacking.fetch_or(1 << ability as u32, Relaxed);
+                let mut lacking = lock(&self.lacking);
+                let lack = Lack::after(lacking.get(&ability).copied(), &error);
+                lacking.insert(ability, lack);
                 Ok(None)
             }
-            outcome => outcome.map(Some),
+            Err(error) => Err(error),
+            Ok(value) => {
+                lock(&self.lacking).remove(&ability);
+                Ok(Some(value))
+            }
         }
+    }
+
+    /// Large uploads take turns. All at once on a slow link, each would crawl until it timed out.
+    pub async fn upload_turn(&self, config: &Config) -> Option<SemaphorePermit<'_>> {
+        let turns = (self.uploads).get_or_init(|| Semaphore::new(config.concurrency));
+        turns.acquire().await.ok()
     }
 
     /// Repeats `attempt`, which is given its idle timeout, while it fails in a way that may pass.
@@ -83,28 +111,47 @@ impl Server {
         F: Future<Output = Result<T>>,
     {
         let started = Instant::now();
-        let (mut delays, mut failures, mut timeouts) = (config.retry.delays(), 0, 0);
+        let schedule = match config.retry_timeout {
+            Some(_) => config.retry.attempts(u32::MAX),
+            None => config.retry,
+        };
+        let (mut delays, mut failures, mut timeouts) = (schedule.delays(), 0, 0);
         loop {
             let idle = match self.is_down() {
                 true => config.idle_timeout.min(PROBE_TIMEOUT),
                 false => config.idle_timeout,
             };
-            let error = match attempt(idle).await {
+            let outcome = attempt(idle).await;
+            if !outcome.as_ref().is_err_and(LeftOut::is_cause_of) {
+                config.stats.add(Counter::Requests, 1);
+                config.stats.add(Counter::Retries, u64::from(failures > 0));
+            }
+            let error = match outcome {
                 Err(error) if error.is_transient() => error,
                 outcome => return self.answered(outcome),
             };
             failures += 1;
             timeouts += u32::from(error.code() == Code::DeadlineExceeded);
+            if !is_outage(&error) {
+                // Trouble with one file, such as a lock, shows that the server is up.
+                self.note_answer();
+            }
             // A probe gets a second try, since its first connection may date from the outage.
             if self.is_down() && (failures > 1 || timeouts > 0) {
                 return Err(given_up(error).context("the server is still down"));
             }
-            let Some(delay) = delays.next().filter(|_| timeouts < MOST_TIMEOUTS) else {
+            let time_left = match config.retry_timeout {
+                Some(limit) => limit
+                    .checked_sub(started.elapsed())
+                    .filter(|it| !it.is_zero()),
+                None => (timeouts < MOST_TIMEOUTS).then_some(Duration::MAX),
+            };
+            let Some((delay, time_left)) = delays.next().zip(time_left) else {
                 self.note_failure_since(started);
                 return Err(given_up(error));
             };
             let asked = error.retry_after().unwrap_or_default();
-            let delay = delay.max(asked.min(LONGEST_RETRY_AFTER));
+            let delay = delay.max(asked.min(LONGEST_RETRY_AFTER)).min(time_left);
             let level = match delay < LONG_PAUSE {
                 true => log::Level::Info,
                 false => log::Level::Warn,
@@ -121,18 +168,43 @@ impl Server {
     fn answered<T>(&self, outcome: Result<T>) -> Result<T> {
         // A method that is left out fails without asking the server.
         if !matches!(&outcome, Err(error) if error.code() == Code::Unimplemented) {
-            *lock(&self.health) = Health {
-                last_answer: Some(Instant::now()),
-                down_until: None,
-            };
+            self.note_answer();
         }
         outcome
+    }
+
+    fn note_answer(&self) {
+        *lock(&self.health) = Health {
+            last_answer: Some(Instant::now()),
+            down_until: None,
+        };
     }
 
     fn note_failure_since(&self, started: Instant) {
         let mut health = lock(&self.health);
         if started.elapsed() >= DOWN_AFTER && health.last_answer <= Some(started) {
             health.down_until = Some(Instant::now() + DOWN_FOR);
+        }
+    }
+}
+
+impl Lack {
+    fn after(earlier: Option<Self>, refusal: &Error) -> Self {
+        let without_for = match earlier {
+            _ if LeftOut::is_cause_of(refusal) => return Self::LeftOut,
+            // Requests that were in flight together are refused together.
+            Some(earlier) if earlier.holds() => return earlier,
+            Some(Self::Refused { without_for, .. }) => LONGEST_WITHOUT.min(without_for * 2),
+            _ => FIRST_WITHOUT,
+        };
+        let at = Instant::now();
+        Self::Refused { at, without_for }
+    }
+
+    fn holds(&self) -> bool {
+        match *self {
+            Self::LeftOut => true,
+            Self::Refused { at, without_for } => at.elapsed() < without_for,
         }
     }
 }
@@ -146,13 +218,22 @@ mod tests {
     use std::cell::Cell;
 
     use tf_plugin_sdk::Options;
+    use tokio::time::timeout;
 
     use super::*;
     use crate::settings::Settings;
 
     /// How many attempts a request gets, and how long they take, if each has this outcome.
     async fn attempts(server: &Server, outcome: Result<()>) -> (u32, Duration) {
-        let config = Config::read(&Settings::default(), &Options::new("test")).unwrap();
+        attempts_with(&Options::new("test"), server, outcome).await
+    }
+
+    async fn attempts_with(
+        options: &Options,
+        server: &Server,
+        outcome: Result<()>,
+    ) -> (u32, Duration) {
+        let config = Config::read(&Settings::default(), options).unwrap();
         let (count, started) = (Cell::new(0), Instant::now());
         let attempt = |_| async {
             count.set(count.get() + 1);
@@ -175,6 +256,66 @@ mod tests {
         assert_eq!(attempts(&server, refused()).await.0, 10);
         sleep(DOWN_FOR).await;
         assert_eq!(attempts(&server, refused()).await.0, 10);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_locked_file_is_no_outage() {
+        let server = Server::default();
+        let locked = Err(Error::failed_precondition("423").with_transient(true));
+        assert_eq!(attempts(&server, locked.clone()).await.0, 10);
+        assert_eq!(attempts(&server, locked).await.0, 10);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_retry_timeout_replaces_the_counts_and_every_attempt_is_counted() {
+        for code in [Code::Unavailable, Code::DeadlineExceeded] {
+            for (limit, seconds) in [("10min", 600), ("2s", 2)] {
+                let options = Options::new("test").with("retry_timeout", limit);
+                let failure = Err(Error::new(code, "no"));
+                let (count, took) = attempts_with(&options, &Server::default(), failure).await;
+                assert_eq!(took.as_secs(), seconds);
+                let counted =
+                    [Counter::Requests, Counter::Retries].map(|it| options.stats().get(it));
+                assert_eq!(counted, [count, count - 1].map(u64::from));
+            }
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_refused_ability_is_tried_again_ever_more_rarely() {
+        let server = Server::default();
+        let refuse =
+            || server.if_able::<()>(Ability::Copy, async { Err(Error::unimplemented("501")) });
+        for periods in [1, 2, 4] {
+            assert_eq!(refuse().await.unwrap(), None);
+            sleep(FIRST_WITHOUT * periods - Duration::from_secs(1)).await;
+            assert!(server.lacks(Ability::Copy));
+            sleep(Duration::from_secs(1)).await;
+            assert!(!server.lacks(Ability::Copy));
+        }
+        let accepted = server.if_able(Ability::Copy, async { Ok(7) }).await;
+        assert_eq!(accepted.unwrap(), Some(7));
+        assert_eq!(refuse().await.unwrap(), None);
+        sleep(FIRST_WITHOUT).await;
+        assert!(!server.lacks(Ability::Copy));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_stalled_server_holds_no_turn_of_another() {
+        let options = Options::new("test").with("concurrency", "1");
+        let config = Config::read(&Settings::default(), &options).unwrap();
+        let (stalled, healthy) = (Server::default(), Server::default());
+        let _held = stalled.upload_turn(&config).await;
+        assert!(
+            timeout(DOWN_FOR, stalled.upload_turn(&config))
+                .await
+                .is_err()
+        );
+        assert!(
+            timeout(DOWN_FOR, healthy.upload_turn(&config))
+                .await
+                .is_ok()
+        );
     }
 
     #[tokio::test(start_paused = true)]

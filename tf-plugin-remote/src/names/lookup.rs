@@ -6,7 +6,7 @@ use std::pin::pin;
 
 use futures::future::join;
 use futures::stream::TryStreamExt;
-use tf_plugin_sdk::{Code, Error, Result, Uri};
+use tf_plugin_sdk::{Code, Error, Result, Uri, caller};
 
 use crate::client::Client;
 use crate::store::{Key, LeftOut, Object, Query};
@@ -72,6 +72,7 @@ pub async fn or_directory(client: &Client, key: &Key, file: Result<Object>) -> R
 /// Fails if a file cannot be written at `key`: it is a directory, or has no place to be in.
 pub async fn check_file_target(client: &Client, key: &Key, uri: Uri<'_>) -> Result<()> {
     let is_dir = match client.capabilities.is_flat {
+        true if caller::has_checked_target() => Ok(false),
         true => is_directory(client, key).await,
         false => (at_target(client, key).await).map(|found| found.is_some_and(|it| it.is_dir())),
     };

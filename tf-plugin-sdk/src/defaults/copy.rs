@@ -14,6 +14,9 @@ pub fn copy(fs: &(impl Filesystem + ?Sized), from: Uri<'_>, to: Uri<'_>) -> Resu
         return Ok(());
     };
     let source = Source::open(fs, from, transfer.source.len())?;
+    if fs.publishes_on_close(to) {
+        return source.write(fs, to);
+    }
     let Some(old) = transfer.destination else {
         return source.write_new(fs, to);
     };

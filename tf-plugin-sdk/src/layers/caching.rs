@@ -116,6 +116,10 @@ impl<C: Cache> Filesystem for Caching<C> {
         self.writer(uri, Filesystem::open_append)
     }
 
+    fn publishes_on_close(&self, uri: Uri<'_>) -> bool {
+        self.backend.fs.publishes_on_close(uri)
+    }
+
     fn create_dir(&self, uri: Uri<'_>) -> Result<()> {
         self.change(&[uri], |fs| fs.create_dir(uri))
     }

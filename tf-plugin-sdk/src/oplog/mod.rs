@@ -6,29 +6,36 @@ mod totals;
 
 use std::sync::Arc;
 
-use self::totals::{Operation, Totals};
+use self::totals::Operation;
+pub(crate) use self::totals::Totals;
 use crate::{
     DeleteError, Entry, Error, Filesystem, MemoryRegion, Metadata, Pattern, RandomAccessFile,
-    ReadBuf, Result, Uri, UriBuf, WritableFile, logging,
+    ReadBuf, Result, Stats, Uri, UriBuf, WritableFile, logging,
 };
 
 const VARIABLE: &str = "TF_PLUGIN_OPLOG";
 
-pub(crate) fn wrap_if_asked(scheme: &'static str, fs: Box<dyn Filesystem>) -> Box<dyn Filesystem> {
+pub(crate) fn start_if_asked(scheme: &'static str, stats: &Stats) -> Option<Arc<Totals>> {
     let setting = std::env::var_os(VARIABLE).unwrap_or_default();
     let prints_calls = match &*setting.to_string_lossy().trim().to_ascii_lowercase() {
-        "" | "0" | "off" | "false" | "no" => return fs,
+        "" | "0" | "off" | "false" | "no" => return None,
         "summary" | "1" | "on" | "true" | "yes" => false,
         "calls" => true,
         other => {
             logging::print(format_args!(
                 "ignoring {other:?} in {VARIABLE}: the settings are off, summary and calls"
             ));
-            return fs;
+            return None;
         }
     };
-    let totals = Totals::start(scheme, prints_calls);
-    Box::new(Logged { fs, totals })
+    Some(Totals::start(scheme, stats.clone(), prints_calls))
+}
+
+pub(crate) fn wrap(fs: Box<dyn Filesystem>, totals: Option<Arc<Totals>>) -> Box<dyn Filesystem> {
+    match totals {
+        Some(totals) => Box::new(Logged { fs, totals }),
+        None => fs,
+    }
 }
 
 struct Logged {
@@ -114,6 +121,10 @@ impl Filesystem for Logged {
 
     fn open_region(&self, uri: Uri<'_>) -> Result<Box<dyn MemoryRegion>> {
         self.on(Operation::OpenRegion, uri, Filesystem::open_region)
+    }
+
+    fn publishes_on_close(&self, uri: Uri<'_>) -> bool {
+        self.fs.publishes_on_close(uri)
     }
 
     fn create_dir_all(&self, uri: Uri<'_>) -> Result<()> {

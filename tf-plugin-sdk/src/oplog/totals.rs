@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::raw::os;
-use crate::{ProcessLocal, Result, catch_panic, logging};
+use crate::{Counter, ProcessLocal, Result, Stats, catch_panic, logging};
 
 /// A job that is killed runs no exit handler, so a busy one also reports as it goes.
 const BETWEEN_REPORTS: Duration = Duration::from_secs(60);
@@ -28,8 +28,9 @@ operations! {
     DeleteFile "delete_file", DeleteDir "delete_dir", DeleteAll "delete_all",
 }
 
-pub(super) struct Totals {
+pub(crate) struct Totals {
     scheme: &'static str,
+    stats: Stats,
     prints_calls: bool,
     started: Instant,
     table: Mutex<Table>,
@@ -64,10 +65,11 @@ extern "C" fn report_at_exit() {
 }
 
 impl Totals {
-    pub fn start(scheme: &'static str, prints_calls: bool) -> Arc<Self> {
+    pub(super) fn start(scheme: &'static str, stats: Stats, prints_calls: bool) -> Arc<Self> {
         let started = Instant::now();
         let totals = Arc::new(Self {
             scheme,
+            stats,
             prints_calls,
             started,
             table: Mutex::new(Table {
@@ -83,7 +85,7 @@ impl Totals {
         totals
     }
 
-    pub fn time<T>(
+    pub(super) fn time<T>(
         &self,
         operation: Operation,
         subject: &dyn Display,
@@ -124,8 +126,12 @@ impl Totals {
     fn report(&self) {
         let table = lock(&self.table).clone();
         let (scheme, process, elapsed) = (self.scheme, std::process::id(), self.started.elapsed());
+        let [requests, retries, hits] =
+            [Counter::Requests, Counter::Retries, Counter::CacheHits].map(|it| self.stats.get(it));
+        let waited = Duration::from_nanos(self.stats.get(Counter::WaitNanos));
         logging::print(format_args!(
-            "operations on {scheme}:// in process {process}, over {elapsed:.1?}\n{table}"
+            "operations on {scheme}:// in process {process}, over {elapsed:.1?}: {requests} requests, \
+             {retries} retries, {waited:.1?} of waiting, {hits} cache hits\n{table}"
         ));
     }
 }

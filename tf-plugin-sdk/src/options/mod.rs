@@ -1,6 +1,7 @@
-//! Typed settings, from the environment and from TensorFlow's `SetOption`.
+//! Typed settings, from the environment, the wheel's `configure` and TensorFlow's `SetOption`.
 
 mod byte_size;
+mod facts;
 mod value;
 
 use std::cell::RefCell;
@@ -8,28 +9,30 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::os::unix::ffi::OsStringExt;
 use std::str::FromStr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 pub use byte_size::ByteSize;
+pub use facts::Facts;
 pub use value::OptionValue;
 pub(crate) use value::{Given, Item};
 
 use self::value::AnyText;
 use crate::raw::Inherited;
-use crate::{Error, Result};
+use crate::{Error, Result, Stats};
 
 /// The settings of one scheme, which its constructor declares by reading them.
 ///
-/// Users set the option `block_size` of the scheme `demo` in either of two ways:
+/// Users set the option `block_size` of the scheme `demo` in these ways:
 ///
 /// - The environment variable `TF_PLUGIN_DEMO_BLOCK_SIZE`, read at the scheme's first use. Dots in
 ///   a scheme are dropped, and an empty variable counts as unset.
-/// - TensorFlow's C++ `Env::SetOption("demo", "block_size", values)`, which wins over the variable.
+/// - The wheel's `configure("demo", block_size=...)`, or TensorFlow's C++
+///   `Env::SetOption("demo", "block_size", values)`, at any time. They win over the variable.
+/// - `configure("demo://host", block_size=...)`, which gives that host a filesystem of its own.
 ///
 /// A name that the constructor did not read, or a value of the wrong type, is `INVALID_ARGUMENT`.
 /// So read every option, before any work that can fail. Messages never show a value, which may be
-/// a secret. To check a `SetOption` that comes before the first use, the SDK runs the constructor
-/// once and drops the result.
+/// a secret. To check a new setting, the SDK runs the constructor once and drops the result.
 ///
 /// ```
 /// use std::time::Duration;
@@ -58,22 +61,34 @@ use crate::{Error, Result};
 pub struct Options {
     given: BTreeMap<Name, Given>,
     declared: RefCell<Declared>,
+    stats: Stats,
 }
 
 /// An option's name in lower case with underscores, however it was typed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Name(String);
 
+/// An option and its new value, or `None` to take back what was set.
+pub(crate) type Change = (Name, Option<Given>);
+
 /// The options that a constructor read.
 pub(crate) struct Declared {
     scheme: String,
     /// An option has one entry for each time that it was read.
     readers: BTreeMap<Name, Vec<Option<Setter>>>,
+    /// The values in force, without any that may be a secret.
+    shown: Mutex<BTreeMap<Name, String>>,
+    /// How the names of the variables that it read start, in capitals.
+    variables: Vec<String>,
+    pub facts: Facts,
 }
 
-type Setter = Box<dyn Fn(&Given) -> Result<(), String> + Send + Sync>;
+/// Checks a value, or says what was expected.
+type Setter = Box<dyn Fn(&Given) -> Result<Commit, String> + Send + Sync>;
+/// Puts a checked value in force, and gives it as it may be shown.
+type Commit = Box<dyn FnOnce() -> String>;
 
-/// An option that `SetOption` can change while the filesystem is in use.
+/// An option that changes within the running filesystem, and so for open files too.
 ///
 /// Clones share the value.
 #[derive(Clone)]
@@ -87,7 +102,11 @@ impl Options {
             declared: RefCell::new(Declared {
                 scheme: scheme.to_owned(),
                 readers: BTreeMap::new(),
+                shown: Mutex::default(),
+                variables: vec![variable_prefix(scheme)],
+                facts: Facts::default(),
             }),
+            stats: Stats::default(),
         }
     }
 
@@ -97,9 +116,9 @@ impl Options {
         self.with_all([(Name::new(name), Given::Variable(text.into()))])
     }
 
-    /// Declares an option and returns its value, which is final once the scheme is in use.
+    /// Declares an option and returns its value, which is final for this filesystem.
     ///
-    /// A later `SetOption` is `FAILED_PRECONDITION`.
+    /// After a change the constructor runs again. Files that are open keep the old filesystem.
     pub fn fixed<T: OptionValue>(&self, name: &str, default: T) -> Result<T> {
         let name = Name::new(name);
         let value = self.read(&name, default)?;
@@ -119,8 +138,10 @@ impl Options {
             let expected = format!("at least {least} to be of use: {hint}");
             return Err(self.declared.borrow().wrong_type(&name, &expected));
         }
+        let size = size.unwrap_or(default);
+        self.declared.borrow().show(&name, size.to_string());
         self.declare(name, None);
-        Ok(size.unwrap_or(default))
+        Ok(size)
     }
 
     /// Like [`fixed`](Self::fixed), for any type that can be parsed. Outer spaces are dropped.
@@ -152,22 +173,48 @@ impl Options {
         Ok(value)
     }
 
-    /// Declares an option that `SetOption` can change at any time.
+    /// Declares an option that changes with no need for a new filesystem.
     pub fn live<T: OptionValue>(&self, name: &str, default: T) -> Result<Live<T>> {
         let name = Name::new(name);
         let live = Live(Arc::new(Inherited::new(self.read(&name, default)?)));
         let shared = Arc::clone(&live.0);
-        let setter = move |given: &Given| {
-            shared.lock().set(given.parse()?);
-            Ok(())
+        let setter = move |given: &Given| -> Result<Commit, String> {
+            let (value, shared) = (given.parse::<T>()?, Arc::clone(&shared));
+            Ok(Box::new(move || {
+                let shown = value::shown(&value);
+                shared.lock().set(value);
+                shown
+            }))
         };
         self.declare(name, Some(Box::new(setter)));
         Ok(live)
     }
 
+    /// Declares that the constructor, or a library that it uses, reads other environment variables.
+    ///
+    /// When Python changes one whose name starts with any of `prefixes`, in capitals or not, the
+    /// constructor runs again, as it does for an option's own variable.
+    pub fn watch_variables(&self, prefixes: &[&str]) {
+        let prefixes = prefixes.iter().map(|prefix| prefix.to_ascii_uppercase());
+        self.declared.borrow_mut().variables.extend(prefixes);
+    }
+
+    /// The scheme's counters, for a filesystem that makes requests or keeps a cache of its own.
+    pub fn stats(&self) -> Stats {
+        self.stats.clone()
+    }
+
+    /// Where the filesystem says which server and which credentials it uses.
+    pub fn facts(&self) -> Facts {
+        self.declared.borrow().facts.clone()
+    }
+
     fn read<T: OptionValue>(&self, name: &Name, default: T) -> Result<T> {
         let value = self.given.get(name).map_or(Ok(default), Given::parse);
-        value.map_err(|expected| self.declared.borrow().wrong_type(name, &expected))
+        let declared = self.declared.borrow();
+        let value = value.map_err(|expected| declared.wrong_type(name, &expected))?;
+        declared.show(name, value::shown(&value));
+        Ok(value)
     }
 
     fn declare(&self, name: Name, setter: Option<Setter>) {
@@ -185,9 +232,24 @@ impl Options {
         Self::new(scheme).with_all(given)
     }
 
-    pub(crate) fn with_all(mut self, given: impl IntoIterator<Item = (Name, Given)>) -> Self {
+    fn with_all(mut self, given: impl IntoIterator<Item = (Name, Given)>) -> Self {
         self.given.extend(given);
         self
+    }
+
+    /// Puts `settings` on top. Empty text hides what is beneath, and so brings back the default.
+    pub(crate) fn overlaid(mut self, settings: &BTreeMap<Name, Given>) -> Self {
+        self.given.extend(settings.clone());
+        self.given.retain(|_, given| !given.is_blank());
+        self
+    }
+
+    pub(crate) fn counting_in(self, stats: Stats) -> Self {
+        Self { stats, ..self }
+    }
+
+    pub(crate) fn is_given(&self, name: &Name) -> bool {
+        self.given.contains_key(name)
     }
 
     /// Whether the constructor got as far as `name`, and its value had the right type.
@@ -227,28 +289,58 @@ impl Name {
                 .replace(['-', '.', ' '], "_"),
         )
     }
+
+    pub fn variable(&self, scheme: &str) -> String {
+        variable_prefix(scheme) + &self.0.to_ascii_uppercase()
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
 }
 
 impl Declared {
-    /// Changes an option of a filesystem that is in use.
-    pub fn set(&self, name: &Name, given: &Given) -> Result<()> {
-        let readers = self.readers.get(name).ok_or_else(|| self.unknown(name))?;
-        let Some(setters) = readers
-            .iter()
-            .map(Option::as_ref)
-            .collect::<Option<Vec<_>>>()
-        else {
-            let option = self.describe(name);
-            let message = format!("{option} can be set only before the scheme's first use");
-            return Err(Error::failed_precondition(message));
-        };
-        let result = setters.iter().try_for_each(|set| set(given));
-        result.map_err(|expected| self.wrong_type(name, &expected))
+    /// Makes the changes in the running filesystem, or returns false if any needs a new one.
+    pub fn set_live(&self, changes: &[Change]) -> Result<bool> {
+        let mut commits = Vec::new();
+        for (name, given) in changes {
+            let given = given.as_ref().filter(|given| !given.is_blank());
+            let (Some(given), Some(readers)) = (given, self.readers.get(name)) else {
+                return Ok(false);
+            };
+            for reader in readers {
+                let Some(setter) = reader else {
+                    return Ok(false);
+                };
+                let commit = setter(given).map_err(|expected| self.wrong_type(name, &expected))?;
+                commits.push((name, commit));
+            }
+        }
+        for (name, commit) in commits {
+            self.show(name, commit());
+        }
+        Ok(true)
     }
 
-    fn describe(&self, Name(name): &Name) -> String {
-        let variable = variable_prefix(&self.scheme) + &name.to_ascii_uppercase();
-        format!("the option {name} ({variable})")
+    pub fn watches(&self, variable: &str) -> bool {
+        let variable = variable.to_ascii_uppercase();
+        (self.variables.iter()).any(|prefix| variable.starts_with(prefix))
+    }
+
+    pub fn shown(&self) -> BTreeMap<Name, String> {
+        let shown = self.shown.lock();
+        shown.unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn show(&self, name: &Name, value: String) {
+        let mut shown = self.shown.lock().unwrap_or_else(PoisonError::into_inner);
+        shown.insert(name.clone(), value);
+    }
+
+    fn describe(&self, name: &Name) -> String {
+        format!("the option {name} ({})", name.variable(&self.scheme))
     }
 
     fn wrong_type(&self, name: &Name, expected: &str) -> Error {

@@ -32,13 +32,17 @@ pub trait OptionValue: sealed::FromItems + Clone + Send + Sync + 'static {}
 impl<T: sealed::FromItems + Clone + Send + Sync + 'static> OptionValue for T {}
 
 /// What a user set an option to.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) enum Given {
     Variable(Vec<u8>),
     List(Vec<Item>),
 }
 
 impl Given {
+    pub fn is_blank(&self) -> bool {
+        matches!(self, Self::Variable(text) if text.trim_ascii().is_empty())
+    }
+
     /// On failure, says what was expected.
     pub fn parse<T: OptionValue>(&self) -> Result<T, String> {
         let value = match self {
@@ -49,11 +53,19 @@ impl Given {
     }
 }
 
+/// The value for a user to read, unless it is text, which may be a secret.
+pub(super) fn shown<T: OptionValue>(value: &T) -> String {
+    value.shown()
+}
+
+const HIDDEN: &str = "(not shown)";
+const UNSET: &str = "(none)";
+
 pub(crate) use sealed::Item;
 use sealed::{FromItem, FromItems};
 
 mod sealed {
-    #[derive(Clone)]
+    #[derive(Clone, PartialEq)]
     pub enum Item {
         Integer(i64),
         Real(f64),
@@ -63,11 +75,13 @@ mod sealed {
     pub trait FromItem: Sized {
         fn expected() -> String;
         fn from_item(item: &Item) -> Option<Self>;
+        fn shown(&self) -> String;
     }
 
     pub trait FromItems: Sized {
         fn expected() -> String;
         fn from_items(items: &[Item]) -> Option<Self>;
+        fn shown(&self) -> String;
 
         fn from_variable(text: &[u8]) -> Option<Self> {
             Self::from_items(&[Item::Text(text.to_vec())])
@@ -107,6 +121,10 @@ impl Item {
 }
 
 impl<T: FromItem> FromItems for T {
+    fn shown(&self) -> String {
+        FromItem::shown(self)
+    }
+
     fn expected() -> String {
         <T as FromItem>::expected()
     }
@@ -120,6 +138,12 @@ impl<T: FromItem> FromItems for T {
 }
 
 impl<T: FromItem> FromItems for Vec<T> {
+    fn shown(&self) -> String {
+        let items = self.iter().map(FromItem::shown);
+        let list = items.reduce(|list, item| format!("{list}, {item}"));
+        list.unwrap_or(UNSET.to_owned())
+    }
+
     fn expected() -> String {
         format!("a list in which each item is {}", T::expected())
     }
@@ -138,6 +162,10 @@ impl<T: FromItem> FromItems for Vec<T> {
 }
 
 impl<T: FromItems> FromItems for Option<T> {
+    fn shown(&self) -> String {
+        self.as_ref().map_or(UNSET.to_owned(), T::shown)
+    }
+
     fn expected() -> String {
         T::expected()
     }
@@ -152,7 +180,7 @@ impl<T: FromItems> FromItems for Option<T> {
 }
 
 macro_rules! from_item {
-    ($type:ty, $expected:expr, |$item:ident| $parse:expr) => {
+    ($type:ty, $expected:expr, $show:expr, |$item:ident| $parse:expr) => {
         impl FromItem for $type {
             fn expected() -> String {
                 $expected.into()
@@ -160,6 +188,11 @@ macro_rules! from_item {
 
             fn from_item($item: &Item) -> Option<Self> {
                 $parse
+            }
+
+            fn shown(&self) -> String {
+                let show: fn(&Self) -> String = $show;
+                show(self)
             }
         }
     };
@@ -170,6 +203,7 @@ macro_rules! integers {
         from_item!(
             $type,
             format!("one whole number from {} to {}", Self::MIN, Self::MAX),
+            Self::to_string,
             |item| item.word()?.parse().ok()
         );
     )*};
@@ -177,20 +211,25 @@ macro_rules! integers {
 
 integers!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize);
 
-from_item!(f64, "one number", |item| {
+from_item!(f64, "one number", Self::to_string, |item| {
     item.word()?
         .parse()
         .ok()
         .filter(|number: &f64| number.is_finite())
 });
 
-from_item!(bool, "true or false", |item| match &*item.word()? {
-    "true" | "yes" | "on" | "1" => Some(true),
-    "false" | "no" | "off" | "0" => Some(false),
-    _ => None,
-});
+from_item!(
+    bool,
+    "true or false",
+    Self::to_string,
+    |item| match &*item.word()? {
+        "true" | "yes" | "on" | "1" => Some(true),
+        "false" | "no" | "off" | "0" => Some(false),
+        _ => None,
+    }
+);
 
-from_item!(String, "one UTF-8 string", |item| {
+from_item!(String, "one UTF-8 string", |_| HIDDEN.into(), |item| {
     String::from_utf8(item.text()?.to_vec()).ok()
 });
 
@@ -198,36 +237,50 @@ from_item!(String, "one UTF-8 string", |item| {
 #[derive(Clone)]
 pub(super) struct AnyText(pub String);
 
-from_item!(AnyText, "one UTF-8 string", |item| match item.text() {
-    Some(text) => Some(Self(str::from_utf8(text).ok()?.trim().to_owned())),
-    None => item.word().map(Self),
-});
+from_item!(
+    AnyText,
+    "one UTF-8 string",
+    |_| HIDDEN.into(),
+    |item| match item.text() {
+        Some(text) => Some(Self(str::from_utf8(text).ok()?.trim().to_owned())),
+        None => item.word().map(Self),
+    }
+);
 
-from_item!(PathBuf, "one path", |item| {
-    Some(OsStr::from_bytes(item.text()?).into())
-});
+from_item!(
+    PathBuf,
+    "one path",
+    |path| path.display().to_string(),
+    |item| Some(OsStr::from_bytes(item.text()?).into())
+);
 
-from_item!(ByteSize, "one size, such as 4096, 64KiB or 1.5GB", |item| {
-    let bytes = item.quantity(|unit| {
-        Some(match unit {
-            "" | "b" | "byte" | "bytes" => 1,
-            "k" | "ki" | "kib" => 1 << 10,
-            "m" | "mi" | "mib" => 1 << 20,
-            "g" | "gi" | "gib" => 1 << 30,
-            "t" | "ti" | "tib" => 1 << 40,
-            "kb" => 1_000,
-            "mb" => 1_000_000,
-            "gb" => 1_000_000_000,
-            "tb" => 1_000_000_000_000,
-            _ => return None,
-        })
-    })?;
-    bytes.try_into().ok().map(Self::new)
-});
+from_item!(
+    ByteSize,
+    "one size, such as 4096, 64KiB or 1.5GB",
+    Self::to_string,
+    |item| {
+        let bytes = item.quantity(|unit| {
+            Some(match unit {
+                "" | "b" | "byte" | "bytes" => 1,
+                "k" | "ki" | "kib" => 1 << 10,
+                "m" | "mi" | "mib" => 1 << 20,
+                "g" | "gi" | "gib" => 1 << 30,
+                "t" | "ti" | "tib" => 1 << 40,
+                "kb" => 1_000,
+                "mb" => 1_000_000,
+                "gb" => 1_000_000_000,
+                "tb" => 1_000_000_000_000,
+                _ => return None,
+            })
+        })?;
+        bytes.try_into().ok().map(Self::new)
+    }
+);
 
 from_item!(
     Duration,
     "one duration, such as 250ms, 30s or 2min",
+    |time| format!("{time:?}"),
     |item| {
         const SECOND: u64 = 1_000_000_000;
         let nanoseconds = item.quantity(|unit| {

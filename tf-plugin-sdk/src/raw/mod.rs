@@ -4,6 +4,7 @@
 
 mod fork;
 mod inherited;
+pub(crate) mod interrupt;
 pub(crate) mod os;
 pub(crate) mod python;
 mod read_buf;

@@ -66,10 +66,7 @@ unsafe extern "C" fn flush_caches(filesystem: Fs) {
     // SAFETY: the host's promise.
     let mount = unsafe { mount(filesystem) };
     guard_and_log(Call::Named("flush the caches"), || {
-        mount
-            .provider
-            .filesystem_if_built()
-            .map(Filesystem::flush_caches);
+        mount.provider.flush_caches();
         Ok(())
     });
 }

@@ -2,14 +2,14 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::neighbours;
+use super::control::Control;
 use super::plugin::{Plugin, Registration};
 use crate::options::variable_prefix;
 
 /// Looks once, when options are first read. By then a program has loaded its plugins.
 pub(super) fn warn(plugin: Plugin) {
     static HAS_LOOKED: AtomicBool = AtomicBool::new(false);
-    if HAS_LOOKED.swap(true, Ordering::Relaxed) {
+    if HAS_LOOKED.load(Ordering::Relaxed) || HAS_LOOKED.swap(true, Ordering::Relaxed) {
         return;
     }
     let set = std::env::vars_os().filter(|(_, value)| !value.is_empty());
@@ -20,7 +20,9 @@ pub(super) fn warn(plugin: Plugin) {
     if mistakes.is_empty() {
         return;
     }
-    let mut others = neighbours::loaded_schemes();
+    let schemes = |library: &Control| library.ask(&[b"schemes"]).unwrap_or_default();
+    let others = Control::loaded().into_iter().flat_map(schemes);
+    let mut others: Vec<_> = others.flat_map(String::from_utf8).collect();
     others.retain(|scheme| plugin.schemes.iter().all(|line| line.name != scheme));
     for (right, variable) in mistakes {
         if others

@@ -10,6 +10,8 @@
 
 #![allow(unsafe_code)]
 
+mod commands;
+mod control;
 mod exit;
 mod exit_jobs;
 mod filesystem;
@@ -17,7 +19,6 @@ mod guard;
 mod memory;
 mod misnamed;
 mod mount;
-mod neighbours;
 mod opening;
 mod options;
 mod plugin;
@@ -27,10 +28,12 @@ mod reader;
 mod region;
 mod register;
 mod request;
+mod routing;
 mod status;
 mod warnings;
 mod writer;
 mod writer_slots;
 
+pub use control::{Control, control};
 pub use plugin::{Declaration, Plugin, Registration};
 pub use register::register;

@@ -2,20 +2,29 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, LazyLock, Weak};
 
 use super::guard::{Call, guard};
 use super::misnamed;
 use super::plugin::Plugin;
 use super::provider::Provider;
 use super::status::Failure;
-use crate::{Error, Filesystem, Pattern, Result, Scheme, UriBuf};
+use crate::raw::Inherited;
+use crate::{Error, Filesystem, Pattern, Result, Scheme, UriBuf, caller};
 
 pub(super) struct Mount {
     pub name: &'static str,
     /// Its name differs if this scheme is an alias.
     pub provider: Arc<Provider>,
     plugin: Plugin,
+}
+
+static MOUNTS: LazyLock<Inherited<Vec<Weak<Mount>>>> = LazyLock::new(|| Inherited::new(Vec::new()));
+
+/// The schemes that a host has taken from this library, the latest first.
+pub(super) fn all() -> Vec<Arc<Mount>> {
+    let mounts = MOUNTS.lock();
+    mounts.iter().rev().filter_map(Weak::upgrade).collect()
 }
 
 thread_local! {
@@ -58,24 +67,32 @@ impl Mount {
         })
     }
 
-    /// The filesystem, which is built on first use.
+    /// Lets [`all`] find it for as long as the host keeps it.
+    pub fn publish(self) -> Arc<Self> {
+        let mount = Arc::new(self);
+        let mut mounts = MOUNTS.lock();
+        let live = mounts.iter().filter(|known| known.strong_count() > 0);
+        let live = live.cloned().chain([Arc::downgrade(&mount)]).collect();
+        mounts.set(live);
+        mount
+    }
+
+    /// The filesystem, unless Ctrl-C has asked that no more work be started.
     #[inline]
     pub fn filesystem(&self) -> Result<&dyn Filesystem> {
-        match self.provider.filesystem_if_built() {
-            Some(filesystem) => Ok(filesystem),
-            None => {
-                misnamed::warn(self.plugin);
-                self.provider.start()
-            }
-        }
+        misnamed::warn(self.plugin);
+        caller::check_interrupt()?;
+        Ok(&*self.provider)
     }
 
     /// Cleans the name again, because not every caller translates it first.
     pub fn parse_uri(&self, operation: &str, text: &[u8]) -> Result<UriBuf, Failure> {
+        guard(Call::Named(operation), || self.parse(text))
+    }
+
+    pub fn parse(&self, text: &[u8]) -> Result<UriBuf> {
         let text = with_scheme(text, self.name, self.provider.name);
-        guard(Call::Named(operation), || {
-            self.provider.scheme.parse_uri(&text)
-        })
+        self.provider.scheme.parse_uri(&text)
     }
 
     pub fn parse_pattern(&self, text: &[u8]) -> Result<Pattern> {

@@ -35,10 +35,8 @@ pub(super) unsafe extern "C" fn set(
         options.iter().try_for_each(|option| {
             // SAFETY: the host's promise. The description is null, and is not read.
             let (name, items) = unsafe { (borrow_string(option.name), items(option.value)?) };
-            mount.provider.set_option(
-                Name::new(&String::from_utf8_lossy(name)),
-                Given::List(items),
-            )
+            let name = Name::new(&String::from_utf8_lossy(name));
+            (mount.provider).configure(&None, &[(name, Some(Given::List(items)))])
         })
     }));
 }

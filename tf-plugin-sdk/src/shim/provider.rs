@@ -1,24 +1,61 @@
-//! One scheme's settings, and the filesystem that each process builds from them.
+//! One scheme's settings, and the filesystems that each process builds from them.
+//!
+//! A change of settings retires the filesystems that it touches, and the next call builds anew.
 
 use std::collections::BTreeMap;
+use std::mem;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::options::{Declared, Given, Name};
-use crate::raw::Inherited;
-use crate::{Code, Error, Filesystem, Options, ProcessLocal, Result, Scheme, oplog};
+use crate::oplog::{self, Totals};
+use crate::options::{Change, Declared, Given, Name};
+use crate::raw::{Inherited, Process};
+use crate::{Code, Error, Filesystem, Options, ProcessLocal, Result, Scheme, Stats, Uri};
+
+/// The bucket or host that settings are for, in lower case. `None` is the whole scheme.
+pub(super) type Scope = Option<Vec<u8>>;
+
+/// What `SetOption` and `configure` have set.
+type Settings = BTreeMap<Scope, BTreeMap<Name, Given>>;
 
 pub(super) struct Provider {
     pub name: &'static str,
     pub scheme: Scheme,
-    /// What `SetOption` has set. It is locked while a constructor runs, so that none is missed.
     settings: Inherited<Settings>,
-    instance: ProcessLocal<Instance>,
+    local: ProcessLocal<Local>,
 }
 
-type Settings = BTreeMap<Name, Given>;
+#[derive(Default)]
+struct Local {
+    instances: Mutex<BTreeMap<Scope, Arc<Instance>>>,
+    /// Held to run a constructor or change a setting, so that no constructor misses a change.
+    building: Mutex<()>,
+    stats: Stats,
+    log: ProcessLocal<Option<Arc<Totals>>>,
+}
 
-struct Instance {
-    filesystem: Box<dyn Filesystem>,
-    options: Declared,
+/// A filesystem under one set of settings. Its open files keep it alive.
+pub(super) struct Instance {
+    /// `None` only while it is dropped.
+    filesystem: Option<Box<dyn Filesystem>>,
+    pub options: Declared,
+    pub stats: Stats,
+    owner: Process,
+}
+
+impl Instance {
+    #[inline]
+    pub fn filesystem(&self) -> &dyn Filesystem {
+        self.filesystem.as_deref().expect("it is not dropped")
+    }
+}
+
+impl Drop for Instance {
+    fn drop(&mut self) {
+        if !self.owner.is_current() {
+            // Its `Drop` could wait for a thread that a forked child does not have.
+            mem::forget(self.filesystem.take());
+        }
+    }
 }
 
 impl Provider {
@@ -27,65 +64,148 @@ impl Provider {
             name,
             scheme,
             settings: Inherited::new(Settings::new()),
-            instance: ProcessLocal::new(),
+            local: ProcessLocal::new(),
         }
     }
 
-    /// Builds the filesystem, unless another thread just has.
-    #[cold]
-    pub fn start(&self) -> Result<&dyn Filesystem> {
-        let settings = self.settings.lock();
-        let instance = self.instance.get_or_try_init(|| self.build(&settings))?;
-        Ok(&*instance.filesystem)
+    pub fn stats(&self) -> &Stats {
+        &self.local().stats
     }
 
-    #[inline]
-    pub fn filesystem_if_built(&self) -> Option<&dyn Filesystem> {
-        self.instance.get().map(|instance| &*instance.filesystem)
-    }
-
-    pub fn set_option(&self, name: Name, given: Given) -> Result<()> {
-        let mut settings = self.settings.lock();
-        let mut changed = settings.clone();
-        changed.insert(name.clone(), given.clone());
-        match self.instance.get() {
-            Some(instance) => instance.options.set(&name, &given)?,
-            None => self.try_option(&name, &settings, &changed)?,
+    /// The filesystem that serves `uri`, which is built on first use.
+    pub fn instance(&self, uri: Uri<'_>) -> Result<Arc<Instance>> {
+        let (local, scope) = (self.local(), self.scope_of(uri));
+        let built = || lock(&local.instances).get(&scope).cloned();
+        if let Some(instance) = built() {
+            return Ok(instance);
         }
-        settings.set(changed);
+        let _building = lock(&local.building);
+        if let Some(instance) = built() {
+            return Ok(instance);
+        }
+        let instance = Arc::new(self.build(&scope)?);
+        lock(&local.instances).insert(scope, Arc::clone(&instance));
+        Ok(instance)
+    }
+
+    pub fn built(&self) -> Vec<Arc<Instance>> {
+        lock(&self.local().instances).values().cloned().collect()
+    }
+
+    /// Makes all of the changes, or none.
+    pub fn configure(&self, scope: &Scope, changes: &[Change]) -> Result<()> {
+        let _building = lock(&self.local().building);
+        let before = self.settings.lock().clone();
+        let mut after = before.clone();
+        let values = after.entry(scope.clone()).or_default();
+        for (name, given) in changes {
+            match given {
+                Some(given) => values.insert(name.clone(), given.clone()),
+                None => values.remove(name),
+            };
+        }
+        after.retain(|_, values| !values.is_empty());
+        if after == before {
+            return Ok(());
+        }
+        let running = lock(&self.local().instances).get(scope).cloned();
+        let is_live = running.map_or(Ok(false), |running| running.options.set_live(changes))?;
+        if !is_live {
+            self.try_settings(scope, changes, &before, &after)?;
+        }
+        self.settings.lock().set(after);
+        self.retire(|other, _| match other == scope {
+            true => !is_live,
+            false => scope.is_none(),
+        });
         Ok(())
     }
 
-    /// Only the constructor knows the options, so it runs once with the new setting.
-    fn try_option(&self, name: &Name, before: &Settings, after: &Settings) -> Result<()> {
-        let options = self.options(after);
+    pub fn variable_changed(&self, variable: &str) {
+        let _building = lock(&self.local().building);
+        self.retire(|_, instance| instance.options.watches(variable));
+    }
+
+    /// Where the value of an option comes from, in words for the user.
+    pub fn source_of(&self, uri: Uri<'_>, name: &Name) -> String {
+        let scope = self.scope_of(uri);
+        let settings = self.settings.lock();
+        let is_set = |scope| settings.get(scope).is_some_and(|it| it.contains_key(name));
+        let variable = name.variable(self.name);
+        if scope.is_some() && is_set(&scope) {
+            "set for this bucket or host".to_owned()
+        } else if is_set(&None) {
+            "set for the scheme".to_owned()
+        } else if Options::from_environment(self.name).is_given(name) {
+            variable
+        } else {
+            "default".to_owned()
+        }
+    }
+
+    fn local(&self) -> &Local {
+        self.local.get_or_init(Local::default)
+    }
+
+    fn scope_of(&self, uri: Uri<'_>) -> Scope {
+        let settings = self.settings.lock();
+        let mut authorities = settings.keys().flatten();
+        let found = authorities.find(|known| known.eq_ignore_ascii_case(uri.authority()));
+        found.cloned()
+    }
+
+    fn retire(&self, is_stale: impl Fn(&Scope, &Instance) -> bool) {
+        // Dropping a filesystem runs the author's code, which must not hold up other calls.
+        let _dropped_after_the_lock = self.built();
+        lock(&self.local().instances).retain(|scope, instance| !is_stale(scope, instance));
+    }
+
+    /// Only the constructor knows the options, so it runs once with the new settings.
+    fn try_settings(
+        &self,
+        scope: &Scope,
+        changes: &[Change],
+        before: &Settings,
+        after: &Settings,
+    ) -> Result<()> {
+        let options = self.options(after, scope);
         let Err(error) = self.scheme.construct(&options) else {
             return options.finish().map(drop);
         };
         // A constructor that needs two settings fails on the first through no fault of that one.
-        let fails_anyway = || self.scheme.construct(&self.options(before)).is_err();
-        if options.has_read(name) && fails_anyway() {
-            Ok(())
-        } else {
-            Err(error)
+        let fails_anyway = || (self.scheme.construct(&self.options(before, scope))).is_err();
+        let was_taken = |(name, given): &Change| given.is_none() || options.has_read(name);
+        match changes.iter().all(was_taken) && fails_anyway() {
+            true => Ok(()),
+            false => Err(error),
         }
     }
 
-    fn options(&self, settings: &Settings) -> Options {
-        Options::from_environment(self.name).with_all(settings.clone())
+    fn options(&self, settings: &Settings, scope: &Scope) -> Options {
+        let layers = [&None, scope].into_iter().filter_map(|it| settings.get(it));
+        layers.fold(Options::from_environment(self.name), Options::overlaid)
     }
 
-    fn build(&self, settings: &Settings) -> Result<Instance> {
-        let options = self.options(settings);
+    fn build(&self, scope: &Scope) -> Result<Instance> {
+        let Local { stats, log, .. } = self.local();
+        let options = self.options(&self.settings.lock(), scope);
+        let options = options.counting_in(stats.clone());
         let filesystem = self.scheme.construct(&options);
         let filesystem = filesystem.map_err(not_about_the_path)?;
         let options = options.finish()?;
         log::debug!("started {}://", self.name);
+        let log = log.get_or_init(|| oplog::start_if_asked(self.name, stats));
         Ok(Instance {
-            filesystem: oplog::wrap_if_asked(self.name, filesystem),
+            filesystem: Some(oplog::wrap(filesystem, log.clone())),
             options,
+            stats: stats.clone(),
+            owner: Process::current(),
         })
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A constructor that misses its credentials file must not make every path look absent.

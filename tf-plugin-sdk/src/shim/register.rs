@@ -2,7 +2,6 @@
 
 use std::ffi::c_int;
 use std::mem::{offset_of, transmute};
-use std::sync::Arc;
 
 use tf_plugin_sys::{
     TF_Filesystem, TF_Filesystem_Option, TF_FilesystemOps, TF_FilesystemPluginInfo,
@@ -103,7 +102,7 @@ unsafe extern "C" fn init<D: Declaration>(filesystem: *mut TF_Filesystem, status
     // SAFETY: the host's promise.
     unsafe {
         if let Some(mount) = Status::new(status).report(mount) {
-            let plugin_filesystem = Box::into_raw(Box::new(Arc::new(mount))).cast();
+            let plugin_filesystem = Box::into_raw(Box::new(mount.publish())).cast();
             memory::set(filesystem, TF_Filesystem { plugin_filesystem });
         }
     }

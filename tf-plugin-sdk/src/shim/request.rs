@@ -76,6 +76,7 @@ impl Request<'_> {
         body: impl FnOnce(&dyn Filesystem, Uri<'_>) -> Result<T>,
     ) -> Option<T> {
         let outcome = self.attempt(operation, body);
+        warnings::take_latest();
         self.status
             .report(outcome.inspect_err(|failure| self.warn(failure)))
     }

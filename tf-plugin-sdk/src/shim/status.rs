@@ -98,6 +98,10 @@ impl Failure {
         self.code
     }
 
+    pub fn message(&self) -> &str {
+        self.message.to_str().unwrap_or_default()
+    }
+
     /// TensorFlow takes OUT_OF_RANGE for the end of a file, whatever the count.
     pub fn never_end_of_file(mut self) -> Self {
         if self.code == Code::OutOfRange {

@@ -1,5 +1,6 @@
-//! Tells the user of failures that TensorFlow is known to drop, once for each cause.
+//! Failures that TensorFlow is known to drop: logged once for each cause, and kept for the wheel.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Mutex, PoisonError};
@@ -7,15 +8,25 @@ use std::time::{Duration, Instant};
 
 use super::guard::quietly;
 use super::status::Failure;
-use crate::{ProcessLocal, Uri};
+use crate::{Code, ProcessLocal, Uri};
 
 /// A job runs for days, and its second outage is news again.
 const REPEAT_AFTER: Duration = Duration::from_secs(600);
 /// Bounds the memory, and the lines in each period.
 const MOST_CAUSES: usize = 256;
 
+thread_local! {
+    static LATEST: Cell<Option<Failure>> = const { Cell::new(None) };
+}
+
+/// The failure of this thread's last question or deletion, unless that got a healthy answer.
+pub(super) fn take_latest() -> Option<Failure> {
+    LATEST.try_with(Cell::take).ok().flatten()
+}
+
 /// For a question whose failure can pass for "no", or a deletion whose failure can be ignored.
 pub(super) fn dropped(uri: Uri<'_>, failure: &Failure) {
+    let _ = LATEST.try_with(|latest| latest.set(Some(failure.clone())));
     let cause = cause(uri, &failure.to_string());
     once(cause, "TensorFlow may hide this error", failure);
 }
@@ -33,9 +44,11 @@ pub(super) fn failed_read(uri: Uri<'_>, failure: &Failure) {
 fn once(cause: u64, remark: &str, failure: &Failure) {
     static TOLD: ProcessLocal<Mutex<Told>> = ProcessLocal::new();
     let told = TOLD.get_or_init(Mutex::default).lock();
-    let is_news = told
-        .unwrap_or_else(PoisonError::into_inner)
-        .is_news(cause, Instant::now());
+    // The user who pressed Ctrl-C needs no warning of it.
+    let is_news = failure.code() != Code::Cancelled
+        && told
+            .unwrap_or_else(PoisonError::into_inner)
+            .is_news(cause, Instant::now());
     quietly(|| match is_news {
         true => log::warn!("{failure} ({remark})"),
         false => log::debug!("{failure}"),

@@ -8,6 +8,7 @@ use super::guard::{Call, guard, guard_and_log, quietly};
 use super::mount::Mount;
 use super::queries::signed_length;
 use super::status::Failure;
+use crate::caller::WRITE_MODE;
 use crate::raw::Process;
 use crate::{Code, Error, Result, Uri, UriBuf, WritableFile};
 
@@ -18,6 +19,8 @@ pub(super) struct Writer {
     /// The host promises one thread at a time, but Python can share a `GFile`, and exit races.
     state: Mutex<State>,
     opener: Process,
+    /// False if its opener would rather lose the file than store a part of it.
+    stores_unclosed: bool,
     uri: UriBuf,
     /// Last, so that the filesystem outlives its files.
     _mount: Arc<Mount>,
@@ -59,6 +62,7 @@ impl Writer {
         Self {
             state: Mutex::new(State::Open(OpenFile { file, progress })),
             opener: Process::current(),
+            stores_unclosed: !WRITE_MODE.get().requires_close,
             uri: uri.to_buf(),
             _mount: Arc::clone(mount),
         }
@@ -106,7 +110,7 @@ impl Writer {
 
     pub fn needs_close(&self) -> bool {
         let state = self.lock("close");
-        state.is_ok_and(|state| matches!(*state, State::Open(_)))
+        self.stores_unclosed && state.is_ok_and(|state| matches!(*state, State::Open(_)))
     }
 
     /// A dropped `GFile` gets cleanup with no close, and its data must still be stored.
@@ -129,7 +133,7 @@ impl Writer {
     /// Never waits, and so is true of a writer that another thread is using.
     pub fn may_have_more_to_store(&self) -> bool {
         let state = self.state.try_lock().ok();
-        state.is_none_or(|state| state.has_more_to_store())
+        self.stores_unclosed && state.is_none_or(|state| state.has_more_to_store())
     }
 
     /// Stores what was written. The file stays open if it can, as a C++ destructor may yet add to it.

@@ -1,6 +1,6 @@
 use std::cell::RefCell;
 use std::rc::Rc;
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
@@ -47,15 +47,48 @@ fn one_table_serves_both_layouts() {
 }
 
 #[test]
-fn after_the_first_use_only_live_options_change() {
+fn a_live_option_changes_in_place_and_a_fixed_one_builds_anew() {
     let (host, seen) = host(Layout::default());
     use_it(&host, &seen);
+    let (_, first_token) = seen.borrow().clone().unwrap();
     host.set_option("t", "Token", "").unwrap();
+    assert_eq!(first_token.get(), "");
+    host.set_option("t", "threads", 9).unwrap();
+    assert_eq!(use_it(&host, &seen), (9, String::new()));
+    assert_eq!(code(host.set_option("t", "threads", 0)), "INVALID_ARGUMENT");
+    assert_eq!(use_it(&host, &seen), (9, String::new()));
+}
+
+#[test]
+fn an_open_file_keeps_its_filesystem_until_it_is_dropped() {
+    struct Numbered(u8, #[expect(dead_code)] Arc<()>);
+    impl Filesystem for Numbered {
+        fn stat(&self, _: Uri<'_>) -> Result<Metadata> {
+            Ok(Metadata::file(1))
+        }
+
+        fn open_read(&self, _: Uri<'_>) -> Result<Box<dyn RandomAccessFile>> {
+            Ok(Box::new(vec![self.0]))
+        }
+    }
+
+    let alive = Arc::new(());
+    let token = Arc::downgrade(&alive);
+    let host = host_with(Layout::default(), move |options| {
+        Ok(Numbered(
+            options.fixed("number", 1)?,
+            token.upgrade().unwrap(),
+        ))
+    });
+    let old = host.open_read("t:///f").unwrap();
+    host.set_option("t", "number", 2).unwrap();
+    let new = host.open_read("t:///f").unwrap();
+    assert_eq!(Arc::strong_count(&alive) - 1, 2);
     assert_eq!(
-        code(host.set_option("t", "threads", 9)),
-        "FAILED_PRECONDITION"
+        [old, new].map(|file| file.read_at(0, 1).unwrap()),
+        [[1], [2]]
     );
-    assert_eq!(use_it(&host, &seen), (4, String::new()));
+    assert_eq!(Arc::strong_count(&alive) - 1, 1);
 }
 
 #[test]
@@ -116,7 +149,7 @@ fn an_option_with_no_value_is_refused() {
 fn a_setting_that_races_the_first_use_is_never_lost() {
     let (started, has_started) = mpsc::channel();
     let (answered, has_answer) = mpsc::channel::<()>();
-    let (host, _) = host(Layout::default());
+    let (host, seen) = host(Layout::default());
     thread::scope(|scope| {
         let host = &host;
         scope.spawn(move || {
@@ -132,6 +165,8 @@ fn a_setting_that_races_the_first_use_is_never_lost() {
         has_started.recv().unwrap();
         let outcome = host.set_option("t", "threads", 9);
         drop(answered);
-        assert_eq!(code(outcome), "FAILED_PRECONDITION");
+        outcome.unwrap();
     });
+    seen.take();
+    assert_eq!(use_it(&host, &seen).0, 9);
 }

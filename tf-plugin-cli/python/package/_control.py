@@ -1,0 +1,100 @@
+"""The library's second C entry, `tf_plugin_control`. A library in another language lacks it."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import functools
+import os
+from collections.abc import Iterator
+
+import tensorflow as tf
+
+from ._plugin import LIBRARY
+
+_VERSION = 1
+
+_Call = ctypes.CFUNCTYPE(
+    ctypes.c_int,
+    ctypes.POINTER(ctypes.c_char_p),
+    ctypes.c_size_t,
+    ctypes.POINTER(ctypes.c_void_p),
+    ctypes.POINTER(ctypes.c_size_t),
+)
+
+
+class _Table(ctypes.Structure):
+    _fields_ = (("call", _Call), ("free", ctypes.CFUNCTYPE(None, ctypes.c_void_p)))
+
+
+@functools.cache
+def _table() -> _Table | None:
+    try:
+        entry = ctypes.CDLL(LIBRARY, mode=os.RTLD_NOLOAD).tf_plugin_control
+    except (OSError, AttributeError):
+        return None
+    entry.argtypes, entry.restype = [ctypes.c_uint32], ctypes.POINTER(_Table)
+    table = entry(_VERSION)
+    return table.contents if table else None
+
+
+def is_available() -> bool:
+    return _table() is not None
+
+
+def call(command: str, *arguments: str) -> list[str]:
+    """Run one command and return its reply, or raise TensorFlow's error."""
+    table = _table()
+    if table is None:
+        raise _error(tf.errors.UNIMPLEMENTED, f"{command} needs a plugin built on tf-plugin-sdk")
+    words = [os.fsencode(word) for word in (command, *arguments)]
+    if any(b"\0" in word for word in words):
+        raise ValueError("a name or a value holds a NUL")
+    reply, length = ctypes.c_void_p(), ctypes.c_size_t()
+    array = (ctypes.c_char_p * len(words))(*words)
+    code = table.call(array, len(words), ctypes.byref(reply), ctypes.byref(length))
+    fields = os.fsdecode(ctypes.string_at(reply, length.value)).split("\0")[:-1]
+    table.free(reply)
+    if code:
+        raise _error(code, fields[0])
+    return fields
+
+
+def rows(width: int, command: str, *arguments: str) -> list[list[str]]:
+    """Run a command whose reply is a table."""
+    fields = call(command, *arguments)
+    return [fields[start : start + width] for start in range(0, len(fields), width)]
+
+
+def serves(uri: str) -> bool:
+    """Say whether commands can reach `uri`."""
+    scheme, separator, _ = uri.partition("://")
+    return bool(separator) and is_available() and scheme in call("schemes")
+
+
+def take_failure() -> tf.errors.OpError | None:
+    """Return why this thread's last `isdir`, `exists` or `remove` failed.
+
+    A healthy answer, such as "not found" or "it is a file", is no failure.
+    """
+    fields = call("take_failure") if is_available() else None
+    return _error(int(fields[0]), fields[1]) if fields else None
+
+
+@contextlib.contextmanager
+def write_mode(*, is_target_checked: bool) -> Iterator[None]:
+    """Have the files that this thread opens meanwhile abandoned, unless they are closed."""
+    if not is_available():
+        yield
+        return
+    try:
+        call("write_mode", "requires_close", *(["checked_target"] if is_target_checked else []))
+        yield
+    finally:
+        call("write_mode")
+
+
+def _error(code: int, message: str) -> tf.errors.OpError:
+    from tensorflow.python.framework.errors_impl import exception_type_from_error_code
+
+    return exception_type_from_error_code(code)(None, None, message)

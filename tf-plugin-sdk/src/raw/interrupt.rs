@@ -1,0 +1,83 @@
+//! Notices a Ctrl-C that Python cannot act on, because its main thread is inside TensorFlow.
+//!
+//! Our handler runs in front of Python's, which only sets a flag. The wheel reports when Python has
+//! got round to that flag. Until then the signal is pending.
+
+use std::ffi::c_int;
+use std::mem::{transmute, zeroed};
+use std::ptr;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+
+/// A main thread that is free answers well within this, and other threads' work then goes on.
+const GRACE: Duration = Duration::from_millis(500);
+
+/// The process with a pending signal, or 0. A forked child does not inherit Python's flag.
+static PENDING_IN: AtomicU32 = AtomicU32::new(0);
+/// In milliseconds from [`Chain::start`].
+static PENDING_SINCE: AtomicU64 = AtomicU64::new(0);
+static CHAIN: OnceLock<Chain> = OnceLock::new();
+
+struct Chain {
+    next: extern "C" fn(c_int),
+    start: Instant,
+}
+
+impl Chain {
+    fn now(&self) -> u64 {
+        self.start.elapsed().as_millis() as u64
+    }
+}
+
+/// Goes in front of the present handler, until someone sets another.
+pub(crate) fn watch() {
+    // SAFETY: all zeros is a valid `sigaction`, and this only reads the present one into it.
+    let mut action = unsafe {
+        let mut action: libc::sigaction = zeroed();
+        libc::sigaction(libc::SIGINT, ptr::null(), &raw mut action);
+        action
+    };
+    let present = action.sa_sigaction;
+    if [libc::SIG_DFL, libc::SIG_IGN].contains(&present) || action.sa_flags & libc::SA_SIGINFO != 0
+    {
+        return;
+    }
+    let chain = CHAIN.get_or_init(|| Chain {
+        // SAFETY: without `SA_SIGINFO` a handler has this signature.
+        next: unsafe { transmute::<libc::sighandler_t, extern "C" fn(c_int)>(present) },
+        start: Instant::now(),
+    });
+    // Any other handler may be ours, or may call ours.
+    if chain.next as libc::sighandler_t == present {
+        action.sa_sigaction = on_signal as extern "C" fn(c_int) as libc::sighandler_t;
+        // SAFETY: the handler uses only atomics, the clock and `getpid`, which a handler may. A
+        // plugin is never unloaded from Python.
+        unsafe { libc::sigaction(libc::SIGINT, &raw const action, ptr::null_mut()) };
+    }
+}
+
+extern "C" fn on_signal(signal: c_int) {
+    let (Some(chain), process) = (CHAIN.get(), std::process::id()) else {
+        return;
+    };
+    if PENDING_IN.load(SeqCst) != process {
+        PENDING_SINCE.store(chain.now(), SeqCst);
+        PENDING_IN.store(process, SeqCst);
+    }
+    (chain.next)(signal);
+}
+
+/// Python has acted on the signal.
+pub(crate) fn acknowledge() {
+    PENDING_IN.store(0, SeqCst);
+}
+
+#[inline]
+pub(crate) fn is_overdue() -> bool {
+    let is_late = |chain: &Chain| {
+        Duration::from_millis(chain.now().saturating_sub(PENDING_SINCE.load(SeqCst))) >= GRACE
+    };
+    let process = PENDING_IN.load(SeqCst);
+    process != 0 && process == std::process::id() && CHAIN.get().is_some_and(is_late)
+}
