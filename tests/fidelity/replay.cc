@@ -98,7 +98,7 @@ string Perform(const string& verb, const Words& words) {
       return Name(status) + " " + Digest(result);
     });
   }
-  if (string bytes; verb == "read_file") {
+  if (string bytes; verb == "read_file_to_string") {
     return Answer(tf::ReadFileToString(env, uri, &bytes), [&] { return Digest(bytes); });
   }
   if (std::unique_ptr<tf::ReadOnlyMemoryRegion> region; verb == "region") {
@@ -148,5 +148,11 @@ string Perform(const string& verb, const Words& words) {
 extern "C" const char* perform(const char* verb, int count, const char** arguments) {
   static string result;
   result = Perform(verb, Words(arguments, arguments + count));
+  return result.c_str();
+}
+
+extern "C" const char* digest(const char* bytes, int length) {
+  static string result;
+  result = Digest(absl::string_view(bytes, length));
   return result.c_str();
 }

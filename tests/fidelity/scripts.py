@@ -11,7 +11,8 @@ NAMES = ["a", "b", "ab", ".c"] * 5 + ["denied", "flaky", "cancelled", "odd", "ra
 WILDCARDS = ["*", "*", "*", "a*", "?", "[ab]", "[!a]*", "[^a]", "**", "\\a", "a", "b", ".."]
 SIZES = ["0", "1", "10", "5000", "131072", "262144", "300000"]
 ON_ONE_PATH = [
-    *["exists", "stat", "is_directory", "size", "list", "region", "read_file"],
+    *["exists", "stat", "is_directory", "size", "list", "region"],
+    *["read_file", "read_file_to_string"],
     *["create_dir", "delete_file", "delete_dir", "delete_all"],
     *["create_dir_all"] * 4,
 ]
@@ -68,7 +69,14 @@ def quirks(scheme: str, folder: Path) -> Iterator[Line]:
                 yield ["write", f"{root}/f", size, "close"]
                 yield [verb, f"{root}/f", f"{root}/{target}"]
                 yield ["read_file", f"{root}/f"]
+    # Just under the kernel's buffer of 1 MiB, exactly that, and over two of them.
+    for sizes in [["1048572"], ["1048572", "4"], ["1048572", "1048572", "10"]]:
+        yield ["write", f"{root}/f", *sizes, "close"]
+        yield ["read_file", f"{root}/f"]
+        yield ["read_file_to_string", f"{root}/f"]
     for name in NAMES[-6:]:
+        yield ["write", f"{root}/{name}", "10", "close"]
+        yield ["read_file", f"{root}/{name}"]
         for verb in ["copy", "rename"]:
             yield ["write", f"{root}/{name}", "10", "close"]
             yield [verb, f"{root}/{name}", f"{root}/g"]

@@ -93,10 +93,25 @@ impl Host {
         translate(self.route(uri.as_ref())?, uri.as_ref())
     }
 
-    /// Reads a whole file as `tf.io.read_file` does: asks for its size, then reads that much.
+    /// Reads a whole file as `tf.io.read_file` does: opens it, and reads 1 MiB at a time until the
+    /// end. It never asks for the size.
+    pub fn read(&self, uri: impl AsRef<OsStr>) -> Result<Vec<u8>> {
+        const BUFFER: usize = 1 << 20;
+        let (reader, mut contents) = (self.open_read(uri)?, Vec::new());
+        loop {
+            let piece = reader.read_at(contents.len() as u64, BUFFER)?;
+            contents.extend_from_slice(&piece);
+            if piece.len() < BUFFER {
+                return Ok(contents);
+            }
+        }
+    }
+
+    /// Reads a whole file as C++'s `ReadFileToString` does: asks for its size, opens it, and reads
+    /// that much at once.
     ///
     /// A file that turns out shorter gives OUT_OF_RANGE up to 2.21, and its bytes from 2.22.
-    pub fn read(&self, uri: impl AsRef<OsStr>) -> Result<Vec<u8>> {
+    pub fn read_file_to_string(&self, uri: impl AsRef<OsStr>) -> Result<Vec<u8>> {
         let size = self.file_size(&uri)? as usize;
         let reader = self.open_read(&uri)?;
         match self.layout {

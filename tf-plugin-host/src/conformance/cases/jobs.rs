@@ -5,7 +5,7 @@ use crate::conformance::case::{Cases, EVERY_MODE, OWN_FILES, WRITABLE};
 use crate::conformance::sandbox::Sandbox;
 use crate::conformance::step::Step::*;
 use crate::conformance::verdict::{Verdict, expect_bytes, expect_eq, expect_read};
-use crate::{Writer, defaults};
+use crate::{Host, Result, Writer, defaults};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -49,8 +49,15 @@ pub(super) fn add(cases: &mut Cases) {
         })
         .or_else("GFile.read returns wrong or too few bytes.");
     cases
-        .add("read_file", OWN_FILES, read_file)
+        .add("read_file", OWN_FILES, |t| {
+            read_whole(t, |host, uri| host.read(uri))
+        })
         .or_else("tf.io.read_file fails, or returns wrong bytes.");
+    cases
+        .add("read_file_to_string", OWN_FILES, |t| {
+            read_whole(t, |host, uri| host.read_file_to_string(uri))
+        })
+        .or_else("TensorFlow's C++ cannot load a saved model's graph, or loads a wrong one.");
     cases
         .add("tensorboard", WRITABLE, tensorboard)
         .or_else("TensorBoard keeps its reader open, and never sees new summaries.");
@@ -171,10 +178,9 @@ fn read_through(t: &mut Sandbox, size: usize, chunk: usize) -> Verdict {
     offsets.try_for_each(|offset| expect_read(&reader, &contents, offset, chunk))
 }
 
-fn read_file(t: &mut Sandbox) -> Verdict {
-    for size in [0, 1, 16 * KIB] {
-        let (uri, contents) = t.sample(size)?;
-        expect_bytes(&t.host.read(uri)?, &contents)?;
+fn read_whole(t: &mut Sandbox, read: fn(&Host, &str) -> Result<Vec<u8>>) -> Verdict {
+    for (uri, contents) in [t.sample(0)?, t.sample(1)?, t.sample(16 * KIB)?] {
+        expect_bytes(&read(t.host, &uri)?, &contents)?;
     }
     Ok(())
 }

@@ -108,7 +108,7 @@ const OPERATIONS: [(&str, Operation, &str); 14] = [
     (
         "get_file_size",
         Size,
-        "tf.io.read_file and checkpoint restores read exactly this many bytes.",
+        "GFile.read and checkpoint restores read exactly this many bytes.",
     ),
     (
         "get_children",

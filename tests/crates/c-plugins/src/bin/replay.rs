@@ -35,6 +35,7 @@ fn perform(host: &mut Host, words: &[&str]) -> String {
             format!("{} {}", status(reply.status), digest(&reply.value))
         }),
         ["read_file", uri] => answer(host.read(uri), |bytes| digest(&bytes)),
+        ["read_file_to_string", uri] => answer(host.read_file_to_string(uri), |it| digest(&it)),
         ["write_file", uri, text] => status(host.write(uri, text)),
         ["region", uri] => answer(host.open_region(uri), |region| digest(region.bytes())),
         ["exists", uri] => status(host.path_exists(uri)),
