@@ -6,8 +6,8 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::sync::Arc;
 use std::{env, fmt, thread};
 
-use crate::plugin::Built;
 use crate::raw::call::{Monitor, Observer};
+use crate::raw::symbols::Built;
 use crate::raw::{self, Slot};
 use crate::{
     Code, Error, Layout, Plugin, Reader, Region, Reply, Result, Setting, Stat, Undeleted,

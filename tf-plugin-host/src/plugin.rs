@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use tf_plugin_sys::signature::TF_InitPlugin;
 
 use crate::raw::call::Monitor;
-use crate::raw::{registration, symbols};
+use crate::raw::registration;
+use crate::raw::symbols::{self, Built};
 use crate::{Code, Crate, Error, Layout, Result};
 
 /// A plugin to test: a shared library, a crate to build, or an entry point in this program.
@@ -16,13 +17,6 @@ pub struct Plugin(Source);
 enum Source {
     Crate(Crate),
     Code(Built),
-}
-
-/// A plugin that is ready to load.
-#[derive(Clone, Debug)]
-pub(crate) enum Built {
-    Library(PathBuf),
-    Entry(TF_InitPlugin),
 }
 
 impl Plugin {

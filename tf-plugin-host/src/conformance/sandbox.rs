@@ -13,9 +13,9 @@ use super::model::Model;
 use super::profile::Ability;
 use super::verdict::{Stop, Verdict, expect_read};
 use crate::error::code_of;
-use crate::plugin::Built;
 use crate::proxy::Proxy;
 use crate::raw::Slot;
+use crate::raw::symbols::Built;
 use crate::{Code, Host, Writer};
 
 /// One run of one case.

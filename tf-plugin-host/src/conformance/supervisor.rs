@@ -18,7 +18,7 @@ use super::settings::Settings;
 use super::transcript::{Finished, Transcript};
 use super::verdict::{Stop, cannot_run};
 use super::worker::{self, Location, Request, Task};
-use crate::plugin::Built;
+use crate::raw::symbols::Built;
 use crate::{Result, process};
 
 /// glibc's heap checker. It catches overruns of one byte, and frees of what it never handed out.

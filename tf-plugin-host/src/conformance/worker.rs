@@ -16,9 +16,9 @@ use super::channel::Channel;
 use super::folder::Folder;
 use super::sandbox::{Job, Sandbox};
 use super::verdict::{Stop, Verdict, expect_eq};
-use crate::plugin::Built;
 use crate::proxy::{Port, Proxy};
 use crate::raw::symbols;
+use crate::raw::symbols::Built;
 use crate::{Host, Layout, process};
 
 /// The name that marks a process as a worker, in place of `argv[0]`.

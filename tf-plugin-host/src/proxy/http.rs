@@ -1,46 +1,58 @@
 //! The little that the proxy must know of HTTP/1: where a message starts, and where its body does.
 
-/// The start of a request or a reply.
+use httparse::{EMPTY_HEADER, Header, Status};
+
+const MOST_HEADERS: usize = 128;
+
+/// The start of a request or a reply, as far as it has come.
+#[derive(Default)]
 pub(super) struct Head<'a> {
-    text: &'a str,
+    method: &'a str,
+    target: &'a str,
+    status: u16,
+    headers: Vec<Header<'a>>,
     /// With the empty line that ends it.
     pub(super) length: usize,
 }
 
 impl<'a> Head<'a> {
-    /// Takes what there is, if the head has not all come yet.
-    fn of(bytes: &'a [u8]) -> Self {
-        let end = bytes.windows(4).position(|window| window == b"\r\n\r\n");
-        let length = end.map_or(bytes.len(), |end| end + 4);
-        let chunk = bytes[..length].utf8_chunks().next();
-        let text = chunk.map_or("", |chunk| chunk.valid());
-        Self { text, length }
+    fn new(bytes: &[u8], parsed: Status<usize>, headers: &[Header<'a>]) -> Self {
+        Self {
+            headers: headers.to_vec(),
+            length: match parsed {
+                Status::Complete(length) => length,
+                Status::Partial => bytes.len(),
+            },
+            ..Self::default()
+        }
     }
 
     pub(super) fn of_request(bytes: &'a [u8]) -> Option<Self> {
-        let method = bytes
-            .iter()
-            .take_while(|it| it.is_ascii_uppercase())
-            .count();
-        // Looking for the end of a head in every piece of an upload would be slow.
-        let head = (method > 0 && bytes.get(method) == Some(&b' ')).then(|| Self::of(bytes))?;
+        let mut headers = [EMPTY_HEADER; MOST_HEADERS];
+        let mut request = httparse::Request::new(&mut headers);
+        let parsed = request.parse(bytes).ok()?;
         // What follows a CONNECT is some other protocol.
-        (head.word(2).starts_with("HTTP/1.") && head.word(0) != "CONNECT").then_some(head)
+        let method = (request.version.and(request.method)).filter(|it| *it != "CONNECT")?;
+        Some(Self {
+            method,
+            target: request.path?,
+            ..Self::new(bytes, parsed, request.headers)
+        })
     }
 
     pub(super) fn of_reply(bytes: &'a [u8]) -> Option<Self> {
-        bytes.starts_with(b"HTTP/1.").then(|| Self::of(bytes))
+        let mut headers = [EMPTY_HEADER; MOST_HEADERS];
+        let mut reply = httparse::Response::new(&mut headers);
+        let parsed = reply.parse(bytes).ok()?;
+        Some(Self {
+            status: reply.code?,
+            ..Self::new(bytes, parsed, reply.headers)
+        })
     }
 
-    fn word(&self, index: usize) -> &'a str {
-        let line = self.text.lines().next().unwrap_or_default();
-        line.split(' ').nth(index).unwrap_or_default()
-    }
-
-    fn header(&self, wanted: &str) -> Option<&'a str> {
-        let mut headers = self.text.lines().filter_map(|line| line.split_once(':'));
-        let found = headers.find(|(name, _)| name.eq_ignore_ascii_case(wanted));
-        found.map(|(_, value)| value.trim())
+    fn header(&self, name: &str) -> Option<&'a str> {
+        let found = (self.headers.iter()).find(|header| header.name.eq_ignore_ascii_case(name));
+        str::from_utf8(found?.value).ok()
     }
 
     pub(super) fn content_length(&self) -> Option<usize> {
@@ -49,7 +61,7 @@ impl<'a> Head<'a> {
 
     /// Of a request: the method and the target, without the query's values.
     pub(super) fn summary(&self) -> String {
-        let (method, target) = (self.word(0), self.word(1));
+        let (method, target) = (self.method, self.target);
         let Some((path, query)) = target.split_once('?') else {
             return format!("{method} {target}");
         };
@@ -69,7 +81,7 @@ impl<'a> Head<'a> {
     /// Of a request: a whole reply that has `status`.
     pub(super) fn answer(&self, status: u16) -> String {
         const BODY: &str = "This fault comes from the proxy of tf-plugin-host.\n";
-        let (length, body) = (BODY.len(), if self.word(0) == "HEAD" { "" } else { BODY });
+        let (length, body) = (BODY.len(), if self.method == "HEAD" { "" } else { BODY });
         format!(
             "HTTP/1.1 {status} Injected Fault\r\nContent-Type: text/plain\r\n\
              Content-Length: {length}\r\nConnection: close\r\n\r\n{body}"
@@ -78,7 +90,7 @@ impl<'a> Head<'a> {
 
     /// Of a reply: whether the real one is still to come, as after `100 Continue`.
     pub(super) fn is_interim(&self) -> bool {
-        matches!(self.word(1), "100" | "102" | "103")
+        matches!(self.status, 100 | 102 | 103)
     }
 
     /// Of a reply: whether it says where its body ends.

@@ -14,7 +14,7 @@ use super::buffer::{JUNK, JUNK_WORD};
 use super::call::{Call, Monitor};
 use super::handles::{Handle, Reader, Region, Writer};
 use super::handover::Hooks;
-use super::registration::Tables;
+use super::instance::{Instance, Tables};
 use super::status::HostStatus;
 use super::{Slot, failed};
 use crate::{Reply, Result, Stat, Undeleted};
@@ -31,35 +31,6 @@ type OpenSlot<T> = unsafe extern "C" fn(*const TF_Filesystem, Path, *mut T, *mut
 ///
 /// `cleanup` runs once the host and all its handles are gone.
 pub struct Filesystem(pub(super) Arc<Instance>);
-
-pub(super) struct Instance {
-    pub(super) pointer: *mut TF_Filesystem,
-    pub(super) tables: Tables,
-    pub(super) monitor: Arc<Monitor>,
-    pub(super) hooks: Hooks,
-    scheme: String,
-}
-
-// SAFETY: TensorFlow calls one filesystem from many threads, and only `init` and `cleanup` may
-// change the structure behind the pointer.
-unsafe impl Send for Instance {}
-// SAFETY: as above.
-unsafe impl Sync for Instance {}
-
-impl Drop for Instance {
-    fn drop(&mut self) {
-        let _call = self
-            .monitor
-            .begin("cleanup", format_args!("{:?}", self.scheme));
-        // SAFETY: every handle holds the instance, so this is the last call. The box is `init`'s.
-        unsafe {
-            if let Some(cleanup) = self.tables.filesystem.cleanup {
-                cleanup(self.pointer);
-            }
-            drop(Box::from_raw(self.pointer));
-        }
-    }
-}
 
 impl Filesystem {
     pub(super) fn init(

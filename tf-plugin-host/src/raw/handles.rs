@@ -11,7 +11,7 @@ use tf_plugin_sys::{TF_RandomAccessFile, TF_ReadOnlyMemoryRegion, TF_Status, TF_
 
 use super::buffer::Guarded;
 use super::call::Call;
-use super::filesystem::Instance;
+use super::instance::Instance;
 use super::{failed, null_slot};
 use crate::error::code_of;
 use crate::{Code, Error, Reply, Result};

@@ -11,6 +11,7 @@ pub(crate) mod errno;
 mod filesystem;
 pub(crate) mod handles;
 mod handover;
+mod instance;
 mod names;
 mod options;
 pub(crate) mod registration;

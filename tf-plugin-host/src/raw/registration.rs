@@ -9,15 +9,8 @@ use tf_plugin_sys::*;
 use super::Filesystem;
 use super::call::Monitor;
 use super::handover::{Handover, Hooks};
+use super::instance::Tables;
 use crate::{Code, Error, Layout, Result};
-
-/// The host's copies of one scheme's tables. An absent table is all null.
-pub(super) struct Tables {
-    pub(super) filesystem: v2_22::TF_FilesystemOps,
-    pub(super) reader: TF_RandomAccessFileOps,
-    pub(super) writer: TF_WritableFileOps,
-    pub(super) region: TF_ReadOnlyMemoryRegionOps,
-}
 
 /// Calls `entry`, and offers each scheme that is valid and initialises to `insert`.
 pub(crate) fn register(

@@ -4,17 +4,23 @@ use std::error::Error as StdError;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LOCAL, RTLD_NOW};
 use tf_plugin_sys::signature;
 
 use super::status;
-use crate::plugin::Built;
 use crate::{Code, Error, Result};
 
 static STAND_IN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/stand_in.so"));
+
+/// A plugin that is ready to load.
+#[derive(Clone, Debug)]
+pub(crate) enum Built {
+    Library(PathBuf),
+    Entry(signature::TF_InitPlugin),
+}
 
 /// Finds the plugin's `TF_InitPlugin`, with the status functions ready for it.
 pub(crate) fn entry_point(plugin: &Built) -> Result<signature::TF_InitPlugin> {
