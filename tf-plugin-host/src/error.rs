@@ -23,6 +23,12 @@ macro_rules! codes {
                     _ => None,
                 }
             }
+
+            pub(crate) fn to_raw(self) -> sys::TF_Code {
+                match self {
+                    $(Self::$variant => sys::$constant,)*
+                }
+            }
         }
 
         impl fmt::Display for Code {

@@ -1,13 +1,13 @@
 //! Safe wrappers around the few C library calls that the standard library lacks.
 
-use std::ffi::{CString, c_int};
+use std::ffi::{CString, OsStr, OsString, c_int};
 use std::fs::{self, File};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
-use std::{io, mem, thread};
+use std::{env, io, mem, thread};
 
 use tf_plugin_sys::signature::TF_InitPlugin;
 
@@ -116,6 +116,40 @@ impl Drop for Limit {
     fn drop(&mut self) {
         // SAFETY: the structure is valid.
         unsafe { libc::setrlimit(self.resource, &self.before) };
+    }
+}
+
+/// Environment variables of this process, which get their old values back on drop.
+pub(crate) struct Variables(Vec<(OsString, Option<OsString>)>);
+
+impl Variables {
+    /// Only for `TF_PLUGIN_DEBUG`, between two cases.
+    pub(crate) fn set(variables: Vec<(OsString, OsString)>) -> Self {
+        let replace = |(name, value): (OsString, OsString)| {
+            let old = env::var_os(&name);
+            set_variable(&name, Some(&value));
+            (name, old)
+        };
+        Self(variables.into_iter().map(replace).collect())
+    }
+}
+
+impl Drop for Variables {
+    fn drop(&mut self) {
+        for (name, old) in self.0.iter().rev() {
+            set_variable(name, old.as_deref());
+        }
+    }
+}
+
+fn set_variable(name: &OsStr, value: Option<&OsStr>) {
+    // SAFETY: this program's own threads read the environment under the standard library's lock.
+    // The plugin does not share that lock, and no call into it is under way.
+    unsafe {
+        match value {
+            Some(value) => env::set_var(name, value),
+            None => env::remove_var(name),
+        }
     }
 }
 

@@ -50,7 +50,8 @@ pub struct Arguments {
     read_only: bool,
 
     /// Claim abilities that the profile lacks: real-directories, strict-parents, exact-errors,
-    /// atomic-rename, visible-after-open, visible-after-flush, any-name, long-names, local-disk
+    /// atomic-rename, atomic-append, visible-after-open, visible-after-flush, any-name, long-names,
+    /// local-disk
     #[arg(long, value_name = "ABILITIES", value_delimiter = ',', value_parser = named::<Ability>)]
     with: Vec<Ability>,
 
@@ -69,6 +70,18 @@ pub struct Arguments {
     /// For the read-only profile: the local folder whose contents the root shows
     #[arg(long, value_name = "FOLDER")]
     fixture: Option<PathBuf>,
+
+    /// A folder that exists and holds files, in which the server refuses this user everything
+    #[arg(long, value_name = "URI")]
+    denied: Option<String>,
+
+    /// A folder that takes small files, and refuses one of 1 MiB
+    #[arg(long, value_name = "URI")]
+    full: Option<String>,
+
+    /// The local folder that the server shows as the root, to plant links in and read back from
+    #[arg(long, value_name = "FOLDER")]
+    mirror: Option<PathBuf>,
 
     /// Check only this scheme [default: that of the root, or else all of them]
     #[arg(long, value_name = "NAME")]
@@ -163,6 +176,9 @@ impl Arguments {
         suite = self.root.iter().fold(suite, Suite::root);
         suite = self.upstream.iter().fold(suite, Suite::upstream);
         suite = self.fixture.iter().fold(suite, Suite::fixture);
+        suite = self.denied.iter().fold(suite, Suite::denied);
+        suite = self.full.iter().fold(suite, Suite::full);
+        suite = self.mirror.iter().fold(suite, Suite::mirror);
         suite = self.scheme.iter().fold(suite, Suite::scheme);
         suite = self.filter.iter().fold(suite, Suite::filter);
         suite = self.seed.into_iter().fold(suite, Suite::seed);

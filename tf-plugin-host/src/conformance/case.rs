@@ -14,6 +14,43 @@ pub(super) struct Needs {
     ability: Option<Ability>,
     /// An ability that rules out what the case looks at.
     contrary: Option<Ability>,
+    flag: Option<Flag>,
+}
+
+/// A folder that only the caller can provide.
+#[derive(Clone, Copy)]
+pub(super) enum Flag {
+    Denied,
+    Full,
+    Mirror,
+}
+
+impl Flag {
+    fn is_given(self, folder: &Folder) -> bool {
+        let is_local = folder.local.is_some() && folder.abilities.contains(Ability::LocalDisk);
+        match self {
+            Self::Denied => folder.denied.is_some(),
+            Self::Full => folder.full().is_some(),
+            Self::Mirror => folder.mirror.is_some() || is_local,
+        }
+    }
+
+    fn advice(self) -> &'static str {
+        match self {
+            Self::Denied => {
+                "pass `--denied URI`, or `denied` to the macro, with a folder in which the server \
+                 refuses this user everything"
+            }
+            Self::Full => {
+                "pass `--full URI`, or `full` to the macro, with a folder that takes small files \
+                 and refuses one of 1 MiB"
+            }
+            Self::Mirror => {
+                "pass `--mirror FOLDER`, or `mirror` to the macro, with the local folder that the \
+                 server shows as the root"
+            }
+        }
+    }
 }
 
 pub(super) const EVERY_MODE: Needs =
@@ -40,6 +77,7 @@ impl Needs {
             modes,
             ability: None,
             contrary: None,
+            flag: None,
         }
     }
 
@@ -53,6 +91,11 @@ impl Needs {
         self
     }
 
+    pub(super) const fn given(mut self, flag: Flag) -> Self {
+        self.flag = Some(flag);
+        self
+    }
+
     pub(super) fn fit(self, folder: &Folder) -> Fit {
         let is_for = |mode| self.modes.contains(&mode);
         let is_claimed = |ability: &Ability| folder.abilities.contains(*ability);
@@ -60,7 +103,10 @@ impl Needs {
             return Fit::Unrelated;
         }
         match (folder.mode, self.ability.filter(|it| !is_claimed(it))) {
-            (mode, None) if is_for(mode) => Fit::Runs,
+            (mode, None) if is_for(mode) => match self.flag {
+                Some(flag) if !flag.is_given(folder) => Fit::LeftOut(flag.advice().into()),
+                _ => Fit::Runs,
+            },
             (mode, Some(ability)) if is_for(mode) => Fit::LeftOut(format!(
                 "the plugin does not claim {ability}. If it can, pass `--with {ability}`, or \
                  `with = [Ability::{ability:?}]` to the macro"

@@ -67,7 +67,8 @@ impl Channel {
         Host::observed(layout, Some(Box::new(observer)))
     }
 
-    fn observe(&self, call: &str, outcome: Option<&str>) {
+    /// Reports a call: with no outcome as it starts, and with one as it ends.
+    pub(super) fn observe(&self, call: &str, outcome: Option<&str>) {
         match (self.is_quiet.load(Relaxed), outcome) {
             (false, None) => self.send('>', call),
             (false, Some("")) => self.send('<', call),

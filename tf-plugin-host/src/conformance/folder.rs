@@ -29,6 +29,12 @@ pub(super) struct Folder {
     pub(super) abilities: Abilities,
     /// Where the folder is on this machine's disk, if the plugin keeps it there at all.
     pub(super) local: Option<PathBuf>,
+    /// Where the caller says that the server keeps the folder.
+    pub(super) mirror: Option<PathBuf>,
+    /// The URI of a folder in which the server refuses everything.
+    pub(super) denied: Option<String>,
+    /// The URI of this folder's twin, where there is no room for a large file.
+    full: Option<String>,
     /// Whether the suite chose the root, and so may have to make it in the plugin's own storage.
     pub(super) is_temporary: bool,
     /// Whether only the caller says that the root is there, so that a failure may be their mistake.
@@ -85,41 +91,73 @@ impl Folder {
             (_, Some(_)) => return Err(cannot_run("a fixture needs the read-only profile")),
         };
         let template = format!("{origin}{}", path.trim_end_matches('/'));
+        let in_this_scheme = |uri: &Option<String>| {
+            let uri = uri.as_deref()?.trim().trim_end_matches('/');
+            (uri::scheme(uri.as_bytes()) == scheme.as_bytes())
+                .then(|| uri.replace(PLACEHOLDER, &settings.server(None)))
+        };
+        let mirror = settings.mirror.as_ref().map(|mirror| {
+            fs::canonicalize(mirror)
+                .map_err(|cause| cannot_run(format!("the mirror {}: {cause}", mirror.display())))
+        });
+        let is_described = settings.fixture.is_some() || mirror.is_some();
         let root = Self {
             scheme: scheme.into(),
             uri: template.replace(PLACEHOLDER, &settings.server(None)),
             template,
             mode,
             abilities: settings.abilities(),
-            is_unproven: settings.root.is_some() && (local.is_none() || settings.fixture.is_some()),
+            is_unproven: settings.root.is_some() && (local.is_none() || is_described),
             local,
+            mirror: mirror.transpose()?,
+            denied: in_this_scheme(&settings.denied),
+            full: None,
             is_temporary: settings.root.is_none(),
         };
-        Ok(root.child(&format!("{PREFIX}{:016x}", fastrand::u64(..))))
+        let name = format!("{PREFIX}{:016x}", fastrand::u64(..));
+        Ok(Self {
+            // A name of its own, as the root itself may be the full folder.
+            full: in_this_scheme(&settings.full).map(|uri| format!("{uri}/{name}-full")),
+            ..root.child(&name)
+        })
     }
 
     pub(super) fn child(&self, name: &str) -> Self {
         if self.mode == Mode::Fixed {
             return self.clone();
         }
-        Self {
-            uri: format!("{}/{name}", self.uri),
-            template: format!("{}/{name}", self.template),
-            local: self.local.as_ref().map(|local| local.join(name)),
-            ..self.clone()
-        }
+        self.moved(|uri| format!("{uri}/{name}"), |path| path.join(name))
     }
 
     /// Another folder of the same run.
     pub(super) fn sibling(&self, name: &str) -> Self {
         let parent = |uri: &str| uri.rsplit_once('/').unwrap_or_default().0.to_owned();
-        let parent = Self {
-            uri: parent(&self.uri),
-            template: parent(&self.template),
-            local: (self.local.as_deref().and_then(Path::parent)).map(PathBuf::from),
+        self.moved(parent, |path| path.with_file_name(""))
+            .child(name)
+    }
+
+    fn moved(&self, uri: impl Fn(&str) -> String, path: impl Fn(&Path) -> PathBuf) -> Self {
+        Self {
+            uri: uri(&self.uri),
+            template: uri(&self.template),
+            full: self.full.as_deref().map(&uri),
+            local: self.local.as_deref().map(&path),
+            mirror: self.mirror.as_deref().map(&path),
             ..self.clone()
-        };
-        parent.child(name)
+        }
+    }
+
+    /// This folder's twin under `--full`.
+    pub(super) fn full(&self) -> Option<Self> {
+        let uri = self.full.clone().filter(|_| self.mode.is_writable())?;
+        Some(Self {
+            template: uri.clone(),
+            uri,
+            local: None,
+            mirror: None,
+            is_temporary: false,
+            ..self.clone()
+        })
     }
 
     /// The same folder, reached at another address.
@@ -186,8 +224,24 @@ impl Folder {
                 | InvalidArgument | FailedPrecondition,
                 error,
             )) => Err(Stop::Skip(error.to_string())),
-            _ => Ok(()),
+            Err(_) => Ok(()),
+            Ok(()) => self.try_mirror(host),
         }
+    }
+
+    /// Skips unless a file that the plugin writes turns up in the mirror.
+    fn try_mirror(&self, host: &Host) -> Verdict {
+        let Some(mirror) = &self.mirror else {
+            return Ok(());
+        };
+        let file = mirror.join("f");
+        if host.write(self.child("f").uri, "x").is_ok() && !file.exists() {
+            return Err(Stop::Skip(format!(
+                "a new file is not at {}, so the mirror is not the folder that the root shows",
+                file.display()
+            )));
+        }
+        Ok(())
     }
 
     /// In a worker: makes a case's folder. A plugin that lives in memory has not seen the run's.

@@ -6,7 +6,7 @@ pub(super) enum Kind {
     Plain,
     /// Without the heap checker, whose lock a forked child could find held.
     Fork,
-    /// Alone, so that its threads really overlap.
+    /// Alone, so that its threads or processes really overlap, and no other case takes its room.
     Race,
     /// Behind a proxy of its own, beside many others.
     Network,

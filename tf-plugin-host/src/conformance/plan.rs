@@ -151,6 +151,21 @@ pub(super) fn select_schemes(
             "the plugin has no scheme {scheme:?}, only {}",
             registered.join(", ")
         ))),
+        _ if sound => require_checked(settings, &schemes).map(|()| schemes),
         _ => Ok(schemes),
     }
+}
+
+/// A folder in a scheme that the run leaves alone would silently turn nothing on.
+fn require_checked(settings: &Settings, schemes: &[String]) -> Result<()> {
+    for (name, folder) in [("denied", &settings.denied), ("full", &settings.full)] {
+        let scheme = folder.as_ref().map(|it| uri::scheme(it.trim().as_bytes()));
+        if scheme.is_some_and(|scheme| !schemes.iter().any(|it| it.as_bytes() == scheme)) {
+            return Err(cannot_run(format!(
+                "the {name} folder must be a URI that starts with {}://",
+                schemes.join(":// or ")
+            )));
+        }
+    }
+    Ok(())
 }

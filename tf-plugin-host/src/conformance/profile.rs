@@ -46,6 +46,9 @@ pub enum Ability {
     LongNames,
     /// The files may be those of a folder on this machine.
     LocalDisk,
+    /// Of two appends to one file at the same moment, neither erases the other. That takes a real
+    /// append, a lock or a conditional write.
+    AtomicAppend,
 }
 
 const PROFILES: [(Profile, &str); 3] = [
@@ -54,7 +57,7 @@ const PROFILES: [(Profile, &str); 3] = [
     (Profile::ReadOnly, "read-only"),
 ];
 
-const ABILITIES: [(Ability, &str); 9] = [
+const ABILITIES: [(Ability, &str); 10] = [
     (Ability::RealDirectories, "real-directories"),
     (Ability::StrictParents, "strict-parents"),
     (Ability::ExactErrors, "exact-errors"),
@@ -64,6 +67,7 @@ const ABILITIES: [(Ability, &str); 9] = [
     (Ability::AnyName, "any-name"),
     (Ability::LongNames, "long-names"),
     (Ability::LocalDisk, "local-disk"),
+    (Ability::AtomicAppend, "atomic-append"),
 ];
 
 /// A set of abilities.

@@ -48,11 +48,12 @@ pub(super) fn remove(folder: &Folder, supervisor: &Supervisor) -> Result<(), Str
         return Ok(());
     }
     let left = |cause: String| format!("{} may be left behind: {cause}", folder.uri);
-    let entries = folder.local.as_ref().and_then(|it| fs::read_dir(it).ok());
+    let local = folder.mirror.as_ref().or(folder.local.as_ref());
+    let entries = local.and_then(|it| fs::read_dir(it).ok());
     let was_local = entries.is_some_and(|mut entries| entries.next().is_some());
     // The name is random, so a local folder that has it is this run's. Removing it here spares
     // a plugin that may be broken its most dangerous job.
-    match folder.local.as_ref().map(fs::remove_dir_all) {
+    match local.map(fs::remove_dir_all) {
         Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => {
             return Err(left(error.to_string()));
         }

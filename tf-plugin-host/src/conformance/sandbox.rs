@@ -11,6 +11,7 @@ use super::channel::{Channel, Quiet};
 use super::folder::{Folder, Mode};
 use super::model::Model;
 use super::profile::Ability;
+use super::rival::{Call, Rival};
 use super::verdict::{Stop, Verdict, expect_read};
 use crate::error::code_of;
 use crate::proxy::Proxy;
@@ -165,6 +166,27 @@ impl<'a> Sandbox<'a> {
             }
         }
         Ok(local)
+    }
+
+    /// The local folder in which the plugin, or its server, keeps the case's files.
+    pub(super) fn mirror(&mut self) -> Verdict<PathBuf> {
+        self.folder.mirror.clone().map_or_else(|| self.disk(), Ok)
+    }
+
+    /// Starts a second process, and skips unless it sees this one's files.
+    pub(super) fn rival(&self) -> Verdict<Rival> {
+        let mut rival = Rival::start(self.plugin, self.channel)?;
+        self.host.write(self.uri("witness"), "x")?;
+        match rival.make(Call::Exists(self.uri("witness")))? {
+            Err(error) if error.code() == Code::NotFound => Err(Stop::skip(
+                "a second process does not see the plugin's files, as when they live in memory",
+            )),
+            Err(error) => Err(Stop::from(error).during("in a second process")),
+            Ok(()) => {
+                self.channel.send('!', "");
+                Ok(rival)
+            }
+        }
     }
 
     /// Skips unless the plugin can list. One that cannot, such as HTTP, need have no directories,

@@ -254,12 +254,19 @@ impl Sandbox<'_> {
             let listed = self.host.list(self.uri("")).map(drop);
             implemented(listed.and_then(|()| self.host.is_directory(self.uri(""))))?.ok();
         }
-        let mut uri = self.uri(pattern);
-        let rest = uri.split_off(self.folder.uri.len());
+        Ok(self.glob_in(
+            &self.folder.uri,
+            &self.uri(pattern)[self.folder.uri.len()..],
+        ))
+    }
+
+    /// Globs `literal` followed by `pattern`.
+    pub(super) fn glob_in(&self, literal: &str, pattern: &str) -> Result<Vec<OsString>> {
+        let mut escaped = literal.to_owned();
         for special in ["\\", "*", "?", "["] {
-            uri = uri.replace(special, &format!("\\{special}"));
+            escaped = escaped.replace(special, &format!("\\{special}"));
         }
-        Ok(self.host.glob(uri + &rest))
+        self.host.glob(escaped + pattern)
     }
 
     fn expect_all_exist(&self, paths: &[&str]) -> Verdict {

@@ -239,7 +239,9 @@ impl Session {
             return Vec::new();
         }
         let remove = |folder| root::remove(folder, &self.supervisor).err();
-        let warnings = self.folders.iter().filter_map(remove).collect();
+        let twins = Vec::from_iter(self.folders.iter().filter_map(Folder::full));
+        let folders = self.folders.iter().chain(&twins);
+        let warnings = folders.filter_map(remove).collect();
         // An unusable root has been reported already, and holds nothing of ours.
         if matches!(self.prepared.get(), Some(Ok(_))) {
             warnings

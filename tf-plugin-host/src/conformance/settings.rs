@@ -28,6 +28,9 @@ pub(super) struct Settings {
     pub(super) upstream: Option<String>,
     pub(super) scheme: Option<String>,
     pub(super) fixture: Option<PathBuf>,
+    pub(super) denied: Option<String>,
+    pub(super) full: Option<String>,
+    pub(super) mirror: Option<PathBuf>,
     pub(super) environment: Vec<(OsString, OsString)>,
     pub(super) seed: Option<u64>,
     pub(super) timeout: Option<Duration>,
@@ -41,9 +44,15 @@ impl Settings {
                 "{ability} is both claimed and given up"
             )));
         }
+        if self.mirror.is_some() && self.profile == Profile::ReadOnly {
+            return Err(cannot_run(
+                "the read-only profile takes no mirror: pass that folder as `--fixture`",
+            ));
+        }
         let values = self.environment.iter().filter_map(|it| it.1.to_str());
+        let uris = [&self.root, &self.denied, &self.full].map(Option::as_deref);
         let has_placeholder =
-            (values.chain(self.root.as_deref())).any(|it| it.contains(PLACEHOLDER));
+            (values.chain(uris.into_iter().flatten())).any(|it| it.contains(PLACEHOLDER));
         match (&self.upstream, has_placeholder) {
             (None, false) => Ok(()),
             (None, true) => Err(cannot_run(format!(
@@ -68,11 +77,15 @@ impl Settings {
         proxy.or(self.upstream.clone()).unwrap_or_default()
     }
 
-    pub(super) fn environment(&self, server: &str) -> impl Iterator<Item = (&OsString, OsString)> {
-        self.environment.iter().map(move |(name, value)| {
+    pub(super) fn environment(&self, server: &str) -> Vec<(OsString, OsString)> {
+        let fill = |(name, value): &(OsString, OsString)| {
             let text = value.to_str().map(|text| text.replace(PLACEHOLDER, server));
-            (name, text.map_or_else(|| value.clone(), OsString::from))
-        })
+            (
+                name.clone(),
+                text.map_or_else(|| value.clone(), OsString::from),
+            )
+        };
+        self.environment.iter().map(fill).collect()
     }
 
     pub(super) fn abilities(&self) -> Abilities {

@@ -96,6 +96,29 @@ impl Suite {
         self
     }
 
+    /// Turns on the `denied` group. `uri` is a folder that exists and holds files, in which the
+    /// server refuses this user everything. It may hold `{proxy}`, like the root.
+    pub fn denied(mut self, uri: impl Into<String>) -> Self {
+        self.settings.denied = Some(uri.into());
+        self
+    }
+
+    /// Turns on the `full` group. `uri` is a folder that takes small files, and refuses one of
+    /// 1 MiB. The suite makes one folder there, and removes it. It may hold `{proxy}`.
+    pub fn full(mut self, uri: impl Into<String>) -> Self {
+        self.settings.full = Some(uri.into());
+        self
+    }
+
+    /// Turns on the `mirror` group. `folder` is the local folder that the server shows as the root.
+    ///
+    /// The suite plants links and dot files in its own folder there, and reads back what the plugin
+    /// has stored. A root such as `demo:///local/folder` is its own mirror.
+    pub fn mirror(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.settings.mirror = Some(folder.into());
+        self
+    }
+
     /// Sets an environment variable in the processes that load the plugin.
     pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
         self.settings.environment.push((name.into(), value.into()));

@@ -1,11 +1,10 @@
 //! Starts a worker for each task, follows its calls, and notices a crash or a hang.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
-use std::os::fd::OwnedFd;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
@@ -14,10 +13,11 @@ use std::{env, mem, thread};
 
 use super::channel::Channel;
 use super::kind::Kind;
+use super::launch;
 use super::settings::Settings;
 use super::transcript::{Finished, Transcript};
 use super::verdict::{Stop, cannot_run};
-use super::worker::{self, Location, Request, Task};
+use super::worker::{self, Task};
 use crate::raw::symbols::Built;
 use crate::{Result, process};
 
@@ -61,6 +61,7 @@ impl Supervisor {
         if env::var_os("TF_PLUGIN_DEBUG").is_some_and(|value| !value.is_empty() && value != "0") {
             static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
             let _turn = ONE_AT_A_TIME.lock();
+            let _variables = process::Variables::set(self.environment(&task));
             let channel = Channel::new(io::stderr(), false);
             return Ok(worker::perform(&self.plugin, task, &channel).into());
         }
@@ -75,25 +76,12 @@ impl Supervisor {
         set_waiting: &mut dyn FnMut(bool),
     ) -> io::Result<Finished> {
         let mut command = self.command(kind, &task)?;
-        let plugin = match &self.plugin {
-            Built::Library(path) => Location::Library(path.into()),
-            Built::Entry(entry) => Location::Offset(process::offset_of(*entry)),
-        };
-        let (mut socket, theirs) = UnixStream::pair()?;
-        writeln!(
-            socket,
-            "{}",
-            serde_json::to_string(&Request { plugin, task })?
-        )?;
-        socket.set_read_timeout(Some(Duration::from_millis(50)))?;
         let output = tempfile::tempfile()?;
-        let mut child = command
-            .stdin(OwnedFd::from(theirs))
+        command
             .stdout(output.try_clone()?)
-            .stderr(output.try_clone()?)
-            .spawn()?;
-        // It holds the worker's end of the socket, which must close with the worker.
-        drop(command);
+            .stderr(output.try_clone()?);
+        let (mut child, socket) = launch::spawn(command, &self.plugin, task)?;
+        socket.set_read_timeout(Some(Duration::from_millis(50)))?;
 
         let mut transcript = Transcript::default();
         let waited = self.follow(kind, socket, &mut child, &mut transcript, set_waiting);
@@ -109,17 +97,19 @@ impl Supervisor {
     }
 
     fn command(&self, kind: Kind, task: &Task) -> io::Result<Command> {
-        let mut command = Command::new(env::current_exe()?);
+        let mut command = launch::command(launch::WORKER)?;
         // A sanitizer or valgrind is preloaded already, and does the job better.
         if env::var_os("LD_PRELOAD").is_none() && kind != Kind::Fork {
             command.env("LD_PRELOAD", HEAP_CHECKER);
             command.env("GLIBC_TUNABLES", HEAP_SETTINGS);
         }
-        let server = self.settings.server(task.proxy().map(|(port, _)| *port));
-        command
-            .arg0(worker::NAME)
-            .envs(self.settings.environment(&server));
+        command.envs(self.environment(task));
         Ok(command)
+    }
+
+    fn environment(&self, task: &Task) -> Vec<(OsString, OsString)> {
+        let server = self.settings.server(task.proxy().map(|(port, _)| *port));
+        self.settings.environment(&server)
     }
 
     /// Listens until the worker ends, or returns how long it has been silent.

@@ -78,6 +78,32 @@ pub(super) fn implemented<T>(result: Result<T>) -> Verdict<Result<T>> {
     }
 }
 
+/// Refuses the codes that TensorFlow takes for a fact about the file, and not for a failure.
+pub(super) fn honest<T>(result: Result<T>) -> Verdict<Result<T>> {
+    let meaning = match result.as_ref().map_err(Error::code) {
+        Err(Code::NotFound) => "a false \"not found\"",
+        Err(Code::OutOfRange) => "a false end of file",
+        Err(Code::Unimplemented) => "a false \"not supported\"",
+        _ => return Ok(result),
+    };
+    result.map(Ok).map_err(|error| lie(meaning, &error))
+}
+
+pub(super) fn lie(meaning: &str, error: &Error) -> Stop {
+    let expected = "the right result or an honest error, such as UNAVAILABLE";
+    Stop::fail(expected, format!("{meaning}: {error}"))
+}
+
+/// For a call that would succeed on a local disk, whatever another process does: its value, or
+/// `None` if it says ABORTED.
+pub(super) fn unless_aborted<T>(result: Result<T>) -> Verdict<Option<T>> {
+    match implemented(result)? {
+        Ok(value) => Ok(Some(value)),
+        Err(error) if error.code() == Code::Aborted => Ok(None),
+        Err(error) => Err(Stop::fail("OK as on a local disk, or else ABORTED", error)),
+    }
+}
+
 /// For a check that only supports the case: its being skipped does not skip the case.
 pub(super) fn if_supported(verdict: Verdict) -> Verdict {
     match verdict {

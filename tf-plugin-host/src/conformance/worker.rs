@@ -1,45 +1,26 @@
 //! The process that loads the plugin and carries out one task.
 //!
-//! It reads one line of JSON from the socket on its standard input, and answers on a [`Channel`].
+//! It gets the task as it is launched, and answers on a [`Channel`].
 
-use std::io::{self, BufRead, BufReader};
-use std::os::unix::net::UnixStream;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::{env, fs, mem};
+use std::{env, fs, io, mem};
 
 use serde::{Deserialize, Serialize};
 
-use super::cases;
 use super::channel::Channel;
 use super::folder::Folder;
 use super::sandbox::{Job, Sandbox};
 use super::verdict::{Stop, Verdict, expect_eq};
+use super::{cases, launch, rival};
 use crate::proxy::{Port, Proxy};
-use crate::raw::symbols;
-use crate::raw::symbols::Built;
-use crate::{Host, Layout, process};
-
-/// The name that marks a process as a worker, in place of `argv[0]`.
-pub(super) const NAME: &str = "tf-plugin-worker";
+use crate::raw::symbols::{self, Built};
+use crate::{Host, Layout};
 
 const LINKING_ADVICE: &str = "the library leaves TensorFlow's functions undefined, and most \
     releases keep them out of the global scope. Link it to libtensorflow_framework.so.2, or look \
     them up at run time";
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct Request {
-    pub(super) plugin: Location,
-    pub(super) task: Task,
-}
-
-/// A plugin, in terms that another copy of this program understands.
-#[derive(Serialize, Deserialize)]
-pub(super) enum Location {
-    Library(std::ffi::OsString),
-    Offset(usize),
-}
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Task {
@@ -82,27 +63,25 @@ pub(super) struct Answer {
 #[unsafe(link_section = ".init_array")]
 static BEFORE_MAIN: extern "C" fn() = serve_if_worker;
 
-/// Runs before `main` in every program that links this crate, and returns unless it is a worker.
+/// Runs before `main` in every program that links this crate, and returns unless the suite has
+/// started this process.
 extern "C" fn serve_if_worker() {
-    if env::args_os().next().is_some_and(|name| name == NAME) {
-        if let Err(error) = serve() {
-            eprintln!("{NAME}: {error}");
-        }
-        // Like TensorFlow, this runs the plugin's exit handlers but not its `cleanup`.
-        std::process::exit(0);
+    let role = env::args_os().next().unwrap_or_default();
+    let served = match role.to_str() {
+        Some(launch::WORKER) => serve(),
+        Some(launch::RIVAL) => rival::serve(),
+        _ => return,
+    };
+    if let Err(error) = served {
+        eprintln!("{}: {error}", role.display());
     }
+    // Like TensorFlow, this runs the plugin's exit handlers but not its `cleanup`.
+    std::process::exit(0);
 }
 
 fn serve() -> io::Result<()> {
-    let socket = UnixStream::from(process::become_worker()?);
-    let mut line = String::new();
-    BufReader::new(&socket).read_line(&mut line)?;
-    let Request { plugin, task } = serde_json::from_str(&line)?;
-    let plugin = match plugin {
-        Location::Library(path) => Built::Library(PathBuf::from(path)),
-        Location::Offset(offset) => Built::Entry(process::entry_at(offset)),
-    };
-    let channel = Channel::new(socket, true);
+    let (plugin, task, socket) = launch::accept()?;
+    let channel = Channel::new(socket.into_inner(), true);
     let answer = perform(&plugin, task, &channel);
     channel.send('=', &serde_json::to_string(&answer)?);
     // The socket closes when the process ends, which is how a hang at exit shows.

@@ -1,4 +1,6 @@
 // Correct plugins that choose differently from the reference. The suite must pass them all.
+#include <sys/file.h>
+
 #include "variant.h"
 
 // Only what TensorFlow has no default for, in a table that ends with the last slot it needs.
@@ -46,6 +48,15 @@ static void vague_stat(Self self, Path path, Statistics *out, Status *status) {
   recode(status, FAILED_PRECONDITION, NOT_FOUND);
 }
 VARIANT(vague_errors, fs->stat = vague_stat)
+
+// As HDFS does, it lets one writer at a time append to a file.
+static void append_alone(Self self, Path path, Handle *file, Status *status) {
+  reference.new_appendable_file(self, path, file, status);
+  if (!ok(status) || flock(file_of(file)->fd, LOCK_EX | LOCK_NB) == 0) return;
+  reference_writer.cleanup(file);
+  TF_SetStatus(status, FAILED_PRECONDITION, "another writer has the lease");
+}
+VARIANT(one_writer, fs->new_appendable_file = append_alone)
 
 VARIANT(no_appending, fs->new_appendable_file = NULL)
 

@@ -37,7 +37,8 @@ fn is_caught(fault: &str, case: &str) -> Result<(), Failed> {
     // The filter also lets in longer names, which count only if it names a whole group.
     let is_wanted = |name: &str| name == case || case.ends_with("::") && name.starts_with(case);
     // On a busy machine, a race can slip through one run.
-    let attempts = if case.starts_with("threads::") { 5 } else { 1 };
+    let is_race = case.starts_with("threads::") || case.starts_with("rivals::");
+    let attempts = if is_race { 5 } else { 1 };
     for _ in 0..attempts {
         if suite.run()?.failures().any(|(name, _)| is_wanted(name)) {
             return Ok(());

@@ -11,7 +11,7 @@ use support::{correct, first_failure, passing, uri, variant};
 #[test]
 fn a_profile_shows_each_case_that_it_leaves_out() {
     let filtered = |profile| {
-        let filters = ["disk::link", "flush::", "replacing_a_file", "essentials"];
+        let filters = ["mirror::link", "flush::", "replacing_a_file", "essentials"];
         passing(
             filters
                 .iter()

@@ -2,6 +2,7 @@
 
 mod support;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 use std::time::Duration;
@@ -29,9 +30,15 @@ fn a_correct_plugin_passes_every_case_and_leaves_the_root_as_it_was() {
     let root = TempDir::with_prefix("odd [name] *").unwrap();
     fs::write(root.path().join("mine"), "data").unwrap();
     let report = passing(correct().root(uri(root.path()) + "//"));
-    let skipped = Vec::from_iter(report.skips().map(|it| it.0));
-    assert_eq!(skipped, ["network::all"], "{report}");
-    assert!(report.to_string().contains("pass `--upstream HOST:PORT`"));
+    // The header lets it refuse to rename a directory.
+    let skipped = Vec::from_iter(true_skips(&report).iter().map(|it| it.0));
+    assert_eq!(skipped, ["rivals::renames_of_one_directory"], "{report}");
+    let left_out = report.skips().filter(|it| it.0 != skipped[0]);
+    let groups = BTreeSet::from_iter(left_out.filter_map(|it| it.0.split("::").next()));
+    assert_eq!(Vec::from_iter(groups), ["denied", "full", "network"]);
+    for flag in ["--upstream HOST:PORT", "--denied URI", "--full URI"] {
+        assert!(report.to_string().contains(&format!("pass `{flag}`")));
+    }
     assert_eq!(names_in(root.path()), ["mine"]);
     assert_eq!(fs::read(root.path().join("mine")).unwrap(), b"data");
 }
@@ -189,7 +196,7 @@ fn a_folder_that_is_not_local_is_removed_through_the_plugin() {
     let report = passing(
         correct()
             .root(with_a_host)
-            .filter("get_matching_paths")
+            .filter("get_matching_paths::")
             .filter("disk::"),
     );
     assert!(
@@ -198,6 +205,50 @@ fn a_folder_that_is_not_local_is_removed_through_the_plugin() {
     );
     assert_eq!(report.warnings, [""; 0]);
     assert!(names_in(root.path()).is_empty());
+}
+
+#[test]
+fn a_mirror_turns_its_group_on_for_a_root_that_is_not_local() {
+    let [root, other] = [(); 2].map(|()| TempDir::new().unwrap());
+    let with_a_host = format!("cfs://host{}", root.path().display());
+    let remote = |name| variant(name).root(&with_a_host).filter("mirror::");
+    let report = remote("follows_links").run().unwrap();
+    assert!(report.cases.len() == report.skips().count(), "{report}");
+    assert!(report.to_string().contains("pass `--mirror FOLDER`"));
+
+    let failure = first_failure(remote("follows_links").mirror(root.path()));
+    assert!(failure.expected.contains("\"kept/f\" on disk"), "{failure}");
+    assert_eq!(passing(remote("").mirror(root.path())).skips().count(), 0);
+    let error = remote("").mirror(other.path()).run().unwrap_err();
+    assert!(error.message().contains("the mirror is not"), "{error}");
+    assert!(names_in(root.path()).is_empty());
+}
+
+#[test]
+fn correct_plugins_pass_beside_a_rival_every_time() {
+    let runs = if std::env::var("TESTS_FULL").is_ok_and(|it| it == "1") {
+        20
+    } else {
+        1
+    };
+    for name in ["", "otherwise", "primitives"].repeat(runs) {
+        passing(variant(name).filter("rivals::").filter("mirror::"));
+    }
+}
+
+#[test]
+fn what_a_store_allows_less_of_is_reported_and_passes() {
+    let report = passing(variant("one_writer").filter("rivals::appends"));
+    assert_eq!(report.skips().count(), 0, "{report}");
+    assert!(
+        report.to_string().contains("one writer at a time"),
+        "{report}"
+    );
+    let report = passing(correct().filter("rivals::replaced_after_the_stat"));
+    assert!(
+        report.to_string().contains("is cut, as on a local disk"),
+        "{report}"
+    );
 }
 
 #[test]
@@ -297,6 +348,9 @@ fn a_suite_that_cannot_run_says_why() {
             "needs a fixture",
         ),
         (correct().filter("no such case"), "no case"),
+        (correct().denied("/tmp"), "starts with cfs://"),
+        (correct().full("other:///tmp"), "starts with cfs://"),
+        (correct().mirror(folder.path().join("absent")), "the mirror"),
     ] {
         let error = suite.run().unwrap_err();
         assert!(error.message().contains(cause), "{error}");

@@ -41,6 +41,7 @@ impl Client {
                 Ok(500..) if method == "GET" && bugs::has("reads_error_pages") => break,
                 Ok(404) if attempt > 1 && matches!(method, "DELETE" | "RMDIR") => break,
                 Ok(404) => return Err(Error::not_found(uri)),
+                Ok(403) if bugs::has("forbidden_is_missing") => return Err(Error::not_found(uri)),
                 Ok(409) => return Err(Error::already_exists(uri)),
                 Ok(412) => return Err(Error::failed_precondition("the wrong kind").at(uri)),
                 Ok(403) => return Err(Error::permission_denied("status 403").at(uri)),

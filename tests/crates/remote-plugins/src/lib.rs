@@ -1,4 +1,5 @@
-//! The plugin `toy://host:port/path` and its server, which prove the suite's `network` group.
+//! The plugin `toy://host:port/path` and its server, which prove the suite's groups `network`,
+//! `denied` and `full`.
 //!
 //! | Variable | Meaning |
 //! |---|---|

@@ -13,11 +13,12 @@ pub(crate) const PAGE: usize = 1000;
 /// A file's contents, or `None` for a directory.
 type Entries = BTreeMap<String, Option<Vec<u8>>>;
 
-/// Starts a server on loopback, which lasts as long as the process. It has the folder `/tests`.
+/// Starts a server on loopback, which lasts as long as the process. It has the folder `/tests`,
+/// refuses everything in `/denied`, and takes only small files in `/full`.
 pub fn start() -> SocketAddr {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();
-    let entries = Entries::from(["/", "/tests"].map(|path| (path.into(), None)));
+    let entries = Entries::from(["/", "/tests", "/full"].map(|path| (path.into(), None)));
     let entries = Arc::new(Mutex::new(entries));
     thread::spawn(move || {
         for client in listener.incoming().flatten() {
@@ -59,6 +60,8 @@ fn answer(
         .map_while(|(path, entry)| Some((path.strip_prefix(&prefix)?, entry))))
     .filter(|(name, _)| !name.contains('/'));
     match (method, entries.get(path)) {
+        _ if prefix.starts_with("/denied/") => return Err(403),
+        _ if prefix.starts_with("/full/") && body.len() > 64 << 10 => return Err(507),
         ("STAT", Some(None)) => return Ok("directory".into()),
         ("STAT", Some(Some(bytes))) => return Ok(bytes.len().to_string().into()),
         ("GET", Some(Some(bytes))) => return Ok(bytes.get(start..).unwrap_or_default().into()),

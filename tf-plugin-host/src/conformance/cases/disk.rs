@@ -1,16 +1,15 @@
 //! For plugins that show a local folder: what can only be set up or seen on the disk itself.
 
 use std::fs::{self, File};
-use std::os::unix::fs::{FileExt, PermissionsExt, symlink};
+use std::os::unix::fs::{FileExt, PermissionsExt};
 
 use crate::conformance::case::{Cases, ON_DISK, WRITABLE_DISK};
 use crate::conformance::sandbox::Sandbox;
 use crate::conformance::step::Step::*;
 use crate::conformance::verdict::{
-    Stop, Verdict, ensure, expect_bytes, expect_eq, expect_names, if_supported, implemented,
+    Stop, Verdict, ensure, expect_bytes, expect_eq, expect_names, if_supported,
 };
 use crate::process;
-use crate::raw::Slot;
 
 pub(super) fn add(cases: &mut Cases) {
     cases.group(
@@ -21,19 +20,6 @@ pub(super) fn add(cases: &mut Cases) {
     cases
         .add("directory_of_5000_files", ON_DISK, huge_directory)
         .or_else("A job trains on only some of a dataset's shards.");
-    cases
-        .add("link_to_a_file", ON_DISK, link_to_a_file)
-        .or_else("A dataset made of links is read in part, or not found.");
-    cases
-        .add(
-            "recursive_delete_spares_link_targets",
-            WRITABLE_DISK,
-            delete_links,
-        )
-        .or_else("gfile.rmtree deletes data outside the directory.");
-    cases
-        .add("outside_change_after_flush_caches", ON_DISK, outside_change)
-        .or_else("Jobs go on seeing old files, even after Env::FlushFileSystemCaches.");
     cases
         .add("new_entries_are_usable", WRITABLE_DISK, permissions)
         .or_else("Anyone but root is locked out of the files that the job wrote.");
@@ -85,63 +71,6 @@ fn huge_directory(t: &mut Sandbox) -> Verdict {
         .iter()
         .try_for_each(|name| fs::remove_file(disk.join(name)))?;
     expect_names(listed, names)
-}
-
-fn link_to_a_file(t: &mut Sandbox) -> Verdict {
-    let disk = t.disk()?;
-    let (_, contents) = t.sample(5000)?;
-    let target = t.model.paths().next().unwrap_or_default();
-    symlink(target, disk.join("link"))?;
-    t.remark(&format!("on disk: \"link\" points to {target:?}"));
-    t.host.flush_caches();
-    if t.host.open_read(t.uri("link")).is_err() {
-        return Err(Stop::skip("the plugin does not follow symbolic links"));
-    }
-    expect_eq("the length", t.host.stat(t.uri("link"))?.length, 5000)?;
-    expect_bytes(&t.host.read(t.uri("link"))?, &contents)?;
-    if let Ok(listed) = implemented(t.host.list(t.uri(""))) {
-        expect_names(listed?, ["link", target])?;
-    }
-    if t.mode().is_writable() {
-        t.host.delete_file(t.uri("link"))?;
-        t.verify(&["link"])?;
-    }
-    Ok(())
-}
-
-fn delete_links(t: &mut Sandbox) -> Verdict {
-    let disk = t.disk()?;
-    if !t.has(Slot::DeleteRecursively) {
-        return Err(Stop::skip(
-            "the delete_recursively slot is null, and TensorFlow's default follows links wherever \
-             stat does",
-        ));
-    }
-    t.given(&[CreateDir("d"), CreateDir("kept"), Write("kept/f", 4)])?;
-    symlink("../kept", disk.join("d/link"))?;
-    symlink("absent", disk.join("d/dangling"))?;
-    t.remark("on disk: \"d/link\" points to \"kept\", and \"d/dangling\" to nothing");
-    t.host.flush_caches();
-    t.step(DeleteAll("d"))?;
-    t.host.flush_caches();
-    t.verify(&["d"])
-}
-
-fn outside_change(t: &mut Sandbox) -> Verdict {
-    let disk = t.disk()?;
-    t.given(&[Write("changed", 10), Write("deleted", 10)])?;
-    let paths = ["changed", "deleted", "new"];
-    t.verify(&paths)?;
-    for step in [Write("changed", 20), Write("new", 20)] {
-        let (path, contents) = (step.paths()[0], t.contents(20));
-        fs::write(disk.join(path), &contents)?;
-        t.model.apply(step, contents);
-    }
-    fs::remove_file(disk.join("deleted"))?;
-    t.model.remove("deleted");
-    t.remark("on disk: one file is changed, one deleted and one new");
-    t.host.flush_caches();
-    t.verify(&paths)
 }
 
 fn permissions(t: &mut Sandbox) -> Verdict {

@@ -1,17 +1,21 @@
 //! The cases, by subject.
 
+mod denied;
 mod disk;
 mod fixture;
 mod fork;
+mod full;
 mod globs;
 mod jobs;
 mod leaks;
+mod mirror;
 mod names;
 mod network;
 mod operations;
 mod random;
 mod reading;
 mod registration;
+mod rivals;
 mod threads;
 mod times;
 mod trouble;
@@ -39,9 +43,13 @@ pub(super) fn all() -> &'static [Case] {
             fixture::add,
             disk::add,
             trouble::add,
+            mirror::add,
+            denied::add,
+            full::add,
             leaks::add,
             fork::add,
             threads::add,
+            rivals::add,
             network::add,
         ] {
             add(&mut cases);

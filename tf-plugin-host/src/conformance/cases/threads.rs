@@ -175,9 +175,14 @@ fn replacing_a_file(t: &mut Sandbox) -> Verdict {
         }
         Ok(())
     })?;
-    if !saw_a_part.into_inner() {
-        return Ok(());
+    match saw_a_part.into_inner() {
+        true => judge_a_part(t),
+        false => Ok(()),
     }
+}
+
+/// For a file that was seen half written, while a rename replaced it.
+pub(super) fn judge_a_part(t: &mut Sandbox) -> Verdict {
     // The object-store profile promises nothing here, so the author made this claim by name.
     let is_claimed = t.mode() == Mode::ObjectStore;
     ensure(!is_claimed, "the old file or the new one, whole", "a part")?;

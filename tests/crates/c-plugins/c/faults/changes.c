@@ -86,7 +86,7 @@ static void deletes_the_link_target(Self self, Path path, Status *status) {
   char real[PATH_MAX];
   reference.delete_file(self, realpath(path, real) ?: path, status);
 }
-SLOT_FAULT(deletes_the_link_target, "disk::link_to_a_file", fs->delete_file)
+SLOT_FAULT(deletes_the_link_target, "mirror::link_to_a_file", fs->delete_file)
 
 static void delete_dir_is_recursive(Self self, Path path, Status *status) {
   if (!reference.is_directory(self, path, status)) return;
@@ -122,7 +122,7 @@ DELETE_TREE(follows_links) {
   *files = *dirs = 0;
   if (access(path, F_OK) == 0) reference.delete_recursively(self, path, files, dirs, status);
 }
-SLOT_FAULT(follows_links, "disk::recursive_delete_spares_link_targets", fs->delete_recursively)
+SLOT_FAULT(follows_links, "mirror::recursive_delete_spares_link_targets", fs->delete_recursively)
 
 DELETE_TREE(hides_what_is_left) {
   reference.delete_recursively(self, path, files, dirs, status);

@@ -86,7 +86,7 @@ STAT(length_in_blocks, out->length = info.st_blocks * 512)
 SLOT_FAULT(length_in_blocks, "stat::file", fs->stat)
 
 STAT(length_of_the_link, out->length = info.st_size)
-SLOT_FAULT(length_of_the_link, "disk::link_to_a_file", fs->stat)
+SLOT_FAULT(length_of_the_link, "mirror::link_to_a_file", fs->stat)
 
 static void kind_left_unset(Self self, Path path, Statistics *out, Status *status) {
   Statistics own = {0};

@@ -88,6 +88,7 @@ READ(remembers_the_size) {
   return CORRECT_READ;
 }
 SLOT_FAULT(remembers_the_size, "jobs::tensorboard", reader->read)
+FAULT(misses_what_another_appends, "rivals::growing_file", reader->read = remembers_the_size)
 
 READ(error_is_end_of_file) {
   int64_t count = CORRECT_READ;

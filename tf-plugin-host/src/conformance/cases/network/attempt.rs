@@ -3,7 +3,9 @@
 use crate::conformance::model::Place;
 use crate::conformance::sandbox::Sandbox;
 use crate::conformance::step::Step::{self, *};
-use crate::conformance::verdict::{Stop, Verdict, expect_bytes, expect_eq, expect_names};
+use crate::conformance::verdict::{
+    Stop, Verdict, expect_bytes, expect_eq, expect_names, honest, lie,
+};
 use crate::proxy::Proxy;
 use crate::{Code, Error, Reader, Result, Writer};
 
@@ -29,22 +31,6 @@ impl From<Result<()>> for Attempt {
             ..Self::default()
         }
     }
-}
-
-/// Refuses the codes that TensorFlow takes for a fact about the file, and not for a failure.
-pub(super) fn honest<T>(result: Result<T>) -> Verdict<Result<T>> {
-    let meaning = match result.as_ref().map_err(Error::code) {
-        Err(Code::NotFound) => "a false \"not found\"",
-        Err(Code::OutOfRange) => "a false end of file",
-        Err(Code::Unimplemented) => "a false \"not supported\"",
-        _ => return Ok(result),
-    };
-    result.map(Ok).map_err(|error| lie(meaning, &error))
-}
-
-fn lie(meaning: &str, error: &Error) -> Stop {
-    let expected = "the right result or an honest error, such as UNAVAILABLE";
-    Stop::fail(expected, format!("{meaning}: {error}"))
 }
 
 /// Goes on to check the value, if there is one.
