@@ -9,7 +9,7 @@ use super::Client;
 use super::attempt::{Traffic, attempt};
 use super::pieces::Pieces;
 use super::server::Ability;
-use crate::store::{Body, Expected, Key, Object, OpenFile, Part, SinkCall, Upload};
+use crate::store::{Body, Expected, Key, Object, OpenFile, Part, Precondition, SinkCall, Upload};
 use crate::support::{if_found, if_target_accepted};
 
 /// A body of up to this size hardly loads an uplink, so it does not queue behind large ones.
@@ -64,7 +64,9 @@ impl Client {
                 outcome => outcome.map(Some),
             }
         };
-        self.replace(key, put).await.map(drop)
+        self.replace(key, body.len(), &body.expected, put)
+            .await
+            .map(drop)
     }
 
     /// Fails with `ABORTED` unless `key` holds what is expected, and gives that with its tag.
@@ -110,13 +112,31 @@ impl Client {
         };
         match server.lacks(Ability::Copy) {
             true => Ok(None),
-            false => self.replace(to, copy).await,
+            false => {
+                self.replace(to, object.len(), &Expected::Anything, copy)
+                    .await
+            }
         }
     }
 
     /// Gives `None` if the server cannot rename.
     pub async fn rename(&self, from: &Key, to: &Key) -> Result<Option<()>> {
-        let _changes = (self.removal(from), self.change(to), self.gaps.open().await);
+        self.rename_if(from, to, None).await
+    }
+
+    /// Gives `None` if the server cannot rename.
+    pub async fn rename_dir(&self, from: &Key, to: &Key) -> Result<Option<()>> {
+        self.rename_if(from, to, Some(Precondition::Absent)).await
+    }
+
+    pub(super) async fn rename_if(
+        &self,
+        from: &Key,
+        to: &Key,
+        precondition: Option<Precondition<'_>>,
+    ) -> Result<Option<()>> {
+        let _changes = (self.removal(from), self.change(to));
+        let _rename = self.rechecks.begin_rename().await;
         let is_repeat = AtomicBool::new(false);
         let request = self.request(from, || async {
             // Some servers delete the target before they notice that the source has gone.
@@ -126,7 +146,10 @@ impl Client {
                     .map(drop)
                     .ok_or_else(gone);
             }
-            self.store.rename(from, to).await
+            match precondition {
+                Some(precondition) => self.store.rename_if(from, to, precondition).await,
+                None => self.store.rename(from, to).await,
+            }
         });
         self.server(from).if_able(Ability::Rename, request).await
     }
@@ -166,14 +189,21 @@ impl Client {
         self.server(key).if_able(Ability::DeleteTree, request).await
     }
 
-    pub async fn delete_dir(&self, key: &Key) -> Result<()> {
+    /// Gives `None` if the server cannot delete a directory on the condition that it is empty.
+    pub async fn delete_if_empty(&self, key: &Key) -> Result<Option<()>> {
         let _change = self.removal(key);
         match if_found(self.request(key, || self.store.delete_dir(key)).await) {
-            Err(error) if error.code() == Code::Unimplemented && !key.is_root() => {
-                self.delete(key).await
-            }
-            outcome => outcome.map(drop),
+            Err(error) if error.code() == Code::Unimplemented => Ok(None),
+            outcome => outcome.map(|_| Some(())),
         }
+    }
+
+    /// Deletes a real directory that should be empty. Whatever is still in it may go too.
+    pub async fn delete_dir(&self, key: &Key) -> Result<()> {
+        if self.delete_if_empty(key).await?.is_none() && self.delete_tree(key).await?.is_none() {
+            self.delete(key).await?;
+        }
+        Ok(())
     }
 
     pub async fn create_dir(&self, key: &Key) -> Result<()> {
@@ -260,7 +290,7 @@ impl Client {
     }
 
     fn removal<'a>(&'a self, key: &'a Key) -> Change<'a> {
-        self.gaps.forget(key);
+        self.rechecks.forget(key);
         self.change(key)
     }
 

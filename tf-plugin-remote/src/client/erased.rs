@@ -6,7 +6,8 @@ use futures::future::BoxFuture;
 use tf_plugin_sdk::{Result, Uri};
 
 use crate::store::{
-    Body, Download, Key, Object, OpenFile, OpenSource, Page, Part, Query, Store, Upload,
+    Body, Download, Key, Object, OpenFile, OpenSource, Page, Part, Precondition, Query, Store,
+    Upload,
 };
 
 macro_rules! erase {
@@ -39,6 +40,7 @@ erase! {
     delete_many(keys: &'a [Key]) -> Vec<Result<()>>;
     copy(from: &'a Key, object: &'a Object, to: &'a Key) -> ();
     rename(from: &'a Key, to: &'a Key) -> ();
+    rename_if(from: &'a Key, to: &'a Key, precondition: Precondition<'a>) -> ();
     begin_upload(key: &'a Key, base: Option<(&'a Key, &'a Object)>) -> Upload;
     put_part(upload: &'a Upload, index: usize, body: Body) -> Part;
     copy_part(

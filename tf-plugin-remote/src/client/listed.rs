@@ -1,10 +1,12 @@
 //! The entries of a listing, with every store's markers understood.
 
+use std::hash::{BuildHasher, RandomState};
+
 use tf_plugin_sdk::{Code, Error, Result};
 
 use crate::store::{Capabilities, Object, Page, Query};
 
-const HIDDEN_PREFIX: &str = ".tf-plugin-";
+const HIDDEN_PREFIX: &str = "tf-plugin-";
 const HIDDEN_SUFFIX: &str = ".tmp";
 
 pub struct Listed {
@@ -52,7 +54,7 @@ impl Listed {
         let path = key.strip_suffix('/').or(marked).unwrap_or(&key);
         let name = path.rsplit('/').next().unwrap_or_default();
         Self {
-            is_hidden: !capabilities.has_atomic_writes && is_hidden(name),
+            is_hidden: !capabilities.is_flat && is_hidden(name),
             path_len: path.len(),
             key,
             object,
@@ -94,12 +96,26 @@ pub fn is_reachable(name: &str) -> bool {
     !matches!(name, "" | "." | "..")
 }
 
-pub fn hidden_name(random: u64) -> String {
-    format!("{HIDDEN_PREFIX}{random:016x}{HIDDEN_SUFFIX}")
+/// A new name that listings hide. Web servers often deny a name that starts with a dot, and Hadoop
+/// and Arrow pass over one that starts with an underscore too.
+pub fn hidden_name() -> String {
+    random_name('_')
+}
+
+/// A new name that listings hide, and that the server may hide too.
+pub fn dot_name() -> String {
+    random_name('.')
+}
+
+fn random_name(first: char) -> String {
+    // A forked child inherits the hasher's keys, so mix in the process.
+    let random = RandomState::new().hash_one(std::process::id());
+    format!("{first}{HIDDEN_PREFIX}{random:016x}{HIDDEN_SUFFIX}")
 }
 
 fn is_hidden(name: &str) -> bool {
-    let middle = name.strip_prefix(HIDDEN_PREFIX);
+    let middle = name.strip_prefix(['_', '.']);
+    let middle = middle.and_then(|rest| rest.strip_prefix(HIDDEN_PREFIX));
     let middle = middle.and_then(|rest| rest.strip_suffix(HIDDEN_SUFFIX));
     middle.is_some_and(|digits| digits.len() == 16 && u64::from_str_radix(digits, 16).is_ok())
 }

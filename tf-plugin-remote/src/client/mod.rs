@@ -6,10 +6,10 @@ mod changes;
 mod changing;
 mod erased;
 mod fetch;
-mod gaps;
 mod listed;
 mod opened;
 mod pieces;
+mod rechecks;
 mod replace;
 mod server;
 mod sockets;
@@ -25,10 +25,10 @@ pub use self::catalog::{Catalog, SMALL_FILE};
 use self::changes::Changes;
 pub use self::changes::Watch;
 use self::erased::DynStore;
-use self::gaps::Gaps;
-pub use self::listed::{Listed, is_reachable};
+pub use self::listed::{Listed, dot_name, hidden_name, is_reachable};
 pub use self::opened::OpenedFile;
 pub use self::pieces::Pieces;
+use self::rechecks::Rechecks;
 use self::server::Server;
 use crate::config::Config;
 use crate::store::{Capabilities, Key, Object, Query, Store};
@@ -44,7 +44,7 @@ pub struct Client {
     /// By authority.
     servers: Mutex<HashMap<String, Arc<Server>>>,
     changes: Changes,
-    gaps: Gaps,
+    rechecks: Rechecks,
     catalogs: Vec<Catalog>,
 }
 
@@ -60,7 +60,7 @@ impl Client {
             config,
             servers: Mutex::default(),
             changes: Changes::default(),
-            gaps: Gaps::default(),
+            rechecks: Rechecks::default(),
         })
     }
 
@@ -131,9 +131,9 @@ impl Client {
         F: Future<Output = Result<T>>,
     {
         let ask = || self.request(key, &request);
-        match self.capabilities.has_atomic_writes {
+        match self.capabilities.has_atomic_rename {
             true => ask().await,
-            false => self.gaps.bridge(key, ask).await,
+            false => self.rechecks.look_up(key, ask).await,
         }
     }
 

@@ -8,9 +8,10 @@ use futures::stream::TryStreamExt;
 use tf_plugin_sdk::{Code, Entry, EntryKind, Error, Result, Uri};
 
 use super::lookup::{self, Contents};
+use super::rmdir::{self, Unlisted};
 use crate::client::Client;
 use crate::store::{Body, Key, Object, Query};
-use crate::support::if_found;
+use crate::support::{if_found, is_outage};
 
 pub async fn list(client: &Client, key: &Key, uri: Uri<'_>) -> Result<Vec<Entry>> {
     let (prefix, mut is_listed) = (key.prefix(), !client.capabilities.is_flat || key.is_root());
@@ -48,7 +49,13 @@ pub async fn create(client: &Client, key: &Key, uri: Uri<'_>) -> Result<()> {
     match found {
         Some(_) => Err(Error::already_exists(uri)),
         None if client.capabilities.is_flat => mark(client, key).await,
-        None => client.create_dir(key).await,
+        None => match client.create_dir(key).await {
+            // Servers have many words for "another worker was quicker". Apache's is 403.
+            Err(error) if !is_outage(&error) && client.head(key).await.is_ok() => {
+                Err(Error::already_exists(uri))
+            }
+            outcome => outcome,
+        },
     }
 }
 
@@ -97,7 +104,7 @@ pub async fn delete(client: &Client, key: &Key, uri: Uri<'_>) -> Result<()> {
         }),
         // An empty listing may be a file's, and a file must not go this way.
         _ if !client.capabilities.is_flat => match client.head(key).await?.is_real_dir() {
-            true => client.delete_dir(key).await,
+            true => rmdir::remove(client, key, uri, Unlisted::SetAside).await,
             false => Err(Error::not_a_directory(uri)),
         },
         (contents, foreign) => {
@@ -112,12 +119,9 @@ pub async fn delete(client: &Client, key: &Key, uri: Uri<'_>) -> Result<()> {
 
 /// Gives `None` if the store does not do that.
 pub async fn delete_root(client: &Client, root: &Key) -> Result<Option<()>> {
-    if !client.capabilities.is_flat {
-        return Ok(None);
-    }
-    match client.delete_dir(root).await {
-        Err(error) if error.code() == Code::Unimplemented => Ok(None),
-        outcome => outcome.map(Some),
+    match client.capabilities.is_flat {
+        true => client.delete_if_empty(root).await,
+        false => Ok(None),
     }
 }
 

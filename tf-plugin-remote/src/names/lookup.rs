@@ -93,11 +93,15 @@ pub async fn check_file_target(client: &Client, key: &Key, uri: Uri<'_>) -> Resu
 /// What is at a name of a real directory, which must exist. Servers' own refusals say little.
 pub async fn at_target(client: &Client, key: &Key) -> Result<Option<Object>> {
     let parent = key.with_path(key.parent_path());
-    let (found, parent) = join(client.head(key), client.head(&parent)).await;
-    match if_found(found)? {
-        Some(found) => Ok(Some(found)),
-        None if parent?.is_dir() => Ok(None),
-        None => Err(Error::failed_precondition("not a directory")),
+    let (found, parent) = join(client.head_of_name(key), client.head(&parent)).await;
+    match (if_found(found)?, parent) {
+        (Some(found), _) => Ok(Some(found)),
+        (None, Ok(parent)) if !parent.is_dir() => {
+            Err(Error::failed_precondition("not a directory"))
+        }
+        // A directory may take files and refuse to be looked at.
+        (None, Err(error)) if error.code() != Code::PermissionDenied => Err(error),
+        (None, _) => Ok(None),
     }
 }
 

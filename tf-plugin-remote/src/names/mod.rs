@@ -7,4 +7,5 @@ pub mod glob;
 pub mod lookup;
 pub mod recent;
 pub mod rename;
+mod rmdir;
 pub mod tree;

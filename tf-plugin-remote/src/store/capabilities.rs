@@ -17,6 +17,7 @@ pub struct Capabilities {
     pub(crate) is_flat: bool,
     pub(crate) is_read_only: bool,
     pub(crate) has_atomic_writes: bool,
+    pub(crate) has_atomic_rename: bool,
     pub(crate) creates_parents: bool,
     pub(crate) keeps_empty_dirs: bool,
     pub(crate) copies_across_authorities: bool,
@@ -39,6 +40,7 @@ impl Capabilities {
             is_flat: true,
             is_read_only: false,
             has_atomic_writes: true,
+            has_atomic_rename: true,
             creates_parents: false,
             keeps_empty_dirs: false,
             copies_across_authorities: false,
@@ -74,6 +76,13 @@ impl Capabilities {
     /// Says that a `put` or `copy` shows the whole new file or leaves the old one.
     pub fn atomic_writes(mut self) -> Self {
         self.has_atomic_writes = true;
+        self
+    }
+
+    /// Says that a `rename` onto a file deletes that file first, so that others miss it for an
+    /// instant. The kit then asks again for up to 0.3 s when a file that it has seen is not found.
+    pub fn non_atomic_rename(mut self) -> Self {
+        self.has_atomic_rename = false;
         self
     }
 

@@ -96,8 +96,10 @@ pub trait Store: Send + Sync + 'static {
         lacks("create directories")
     }
 
-    /// Deletes a real directory that the kit has found empty. Without it, that goes to
-    /// [`delete`](Self::delete).
+    /// Deletes a real directory, and fails if it is not empty, as `rmdir` does.
+    ///
+    /// Leave it out if the server would delete the contents too. The kit then makes sure that there
+    /// are none, and uses [`delete_tree`](Self::delete_tree) or [`delete`](Self::delete).
     ///
     /// A flat store is asked only for its root, in case it can delete a bucket.
     fn delete_dir(&self, key: &Key) -> impl Future<Output = Result<()>> + Send {
@@ -138,6 +140,19 @@ pub trait Store: Send + Sync + 'static {
     /// The kit then puts such a file in place.
     fn rename(&self, from: &Key, to: &Key) -> impl Future<Output = Result<()>> + Send {
         lacks("rename on the server")
+    }
+
+    /// The same, and fails with `ABORTED` unless `precondition` holds at `to`. Its tag may be weak.
+    ///
+    /// It moves each real directory, and publishes each append that went to a hidden name. The
+    /// default is a plain [`rename`](Self::rename), as the kit has looked at `to` just before.
+    fn rename_if(
+        &self,
+        from: &Key,
+        to: &Key,
+        precondition: Precondition<'_>,
+    ) -> impl Future<Output = Result<()>> + Send {
+        self.rename(from, to)
     }
 
     /// Starts an upload in parts. What is at `key` stays until the upload is completed.

@@ -24,6 +24,11 @@ pub struct State {
     pub objects: BTreeMap<String, (Bytes, Object)>,
     generation: u64,
     pub is_tree: bool,
+    pub has_atomic_rename: bool,
+    /// Whether listings leave out names that start with a dot.
+    pub hides_dot_names: bool,
+    /// The most bytes of a body that are stored, with no word about the rest.
+    pub keeps_at_most: Option<usize>,
     pub marker_suffix: Option<&'static str>,
     /// The methods that answer `UNIMPLEMENTED`.
     pub lacking: HashSet<&'static str>,
@@ -126,7 +131,9 @@ impl State {
 
     fn receive(&mut self, body: Body) -> Result<Bytes> {
         self.uploaded += body.len() as usize;
-        body.into_bytes()
+        let mut bytes = body.into_bytes()?;
+        bytes.truncate(self.keeps_at_most.unwrap_or(usize::MAX));
+        Ok(bytes)
     }
 
     fn remove_tree(&mut self, key: &Key) -> Vec<(String, (Bytes, Object))> {
@@ -154,6 +161,7 @@ impl State {
         for (path, (_, object)) in &self.objects {
             match path.strip_prefix(query.prefix()).map(|rest| rest.find('/')) {
                 None => None,
+                _ if self.hides_dot_names && path.contains("/.") => None,
                 Some(Some(_)) if self.is_tree => None,
                 Some(Some(slash)) if !query.is_recursive() => {
                     entries.insert(&path[..=query.prefix().len() + slash], Object::dir())
@@ -181,10 +189,10 @@ impl State {
 impl Store for Memory {
     fn capabilities(&self) -> Capabilities {
         let state = self.state();
-        let shape = if state.is_tree {
-            Capabilities::directories()
-        } else {
-            Capabilities::flat()
+        let shape = match (state.is_tree, state.has_atomic_rename) {
+            (true, true) => Capabilities::directories(),
+            (true, false) => Capabilities::directories().non_atomic_rename(),
+            (false, _) => Capabilities::flat(),
         };
         let sizes = ByteSize::new(SMALLEST_PART as u64)..=ByteSize::gib(1);
         let limits = shape.parts(sizes, 10_000).delete_batch(PAGE_LEN);

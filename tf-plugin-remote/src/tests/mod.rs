@@ -7,6 +7,7 @@ mod memory;
 mod names;
 mod reads;
 mod rivals;
+mod trees;
 mod writes;
 
 use self::memory::{Fault, Memory};

@@ -45,7 +45,12 @@ pub async fn copy_file(
         }
     }
     let staged = |target: Key| async move { through_sink(client, (from, object), target).await };
-    if client.has_sinks(to) && client.replace(to, staged).await?.is_some() {
+    if client.has_sinks(to)
+        && client
+            .replace(to, object.len(), &Expected::Anything, staged)
+            .await?
+            .is_some()
+    {
         return Ok(());
     }
     let mut uploader = Uploader::new(client, to);

@@ -1,5 +1,7 @@
-//! Some servers rename onto a file by deleting it first, so each flush hides it for an instant.
-//! "Not found" for a file that was there is therefore believed only when it is said again.
+//! Asks again for a file that has gone missing, on a store whose
+//! [rename is not atomic](crate::Capabilities::non_atomic_rename).
+//!
+//! Such a server deletes the target first, so each flush hides the file for an instant.
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
@@ -21,16 +23,16 @@ const PAUSES: [Duration; 3] = [
 const MOST_SEEN: usize = 10_000;
 
 #[derive(Default)]
-pub struct Gaps {
+pub struct Rechecks {
     /// Each name ends in a slash, so a directory's contents follow it.
     seen: Mutex<BTreeSet<String>>,
     /// Shared by this process's renames.
     renames: RwLock<()>,
 }
 
-impl Gaps {
-    /// Gives the outcome of `ask`, which looks for `key`.
-    pub async fn bridge<T, F>(&self, key: &Key, ask: impl Fn() -> F) -> Result<T>
+impl Rechecks {
+    /// Gives the outcome of `ask`, which looks for `key`. It is repeated if the key was there before.
+    pub async fn look_up<T, F>(&self, key: &Key, ask: impl Fn() -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
@@ -58,7 +60,7 @@ impl Gaps {
     }
 
     /// To be held during a rename.
-    pub async fn open(&self) -> RwLockReadGuard<'_, ()> {
+    pub async fn begin_rename(&self) -> RwLockReadGuard<'_, ()> {
         self.renames.read().await
     }
 
