@@ -27,6 +27,7 @@ mod body;
 mod client;
 mod connect;
 mod failure;
+mod origins;
 mod path;
 mod reply;
 mod trust;
@@ -37,6 +38,7 @@ pub use client::{Client, ClientBuilder};
 pub use http::{
     HeaderMap, HeaderValue, Method, Request, Response, StatusCode, Uri, header, request,
 };
+pub use origins::Origins;
 pub use path::{decode_path, encode_path};
 pub use reply::{download, error, object, placement, range};
 pub use trust::Trust;
