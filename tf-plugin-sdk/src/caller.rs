@@ -52,7 +52,7 @@ pub fn wait<T>(mut step: impl FnMut(Duration) -> Option<T>) -> Result<T> {
     outcome
 }
 
-/// Whether the caller knows that the path which it is opening for writing is no directory.
+/// Whether the caller knows that the path which it is writing is no directory, and has a parent.
 ///
 /// The wheel's `copytree` lists its target once, so `open_write` can save a request for each file.
 pub fn has_checked_target() -> bool {

@@ -1,24 +1,31 @@
 //! Sends `log` records to stderr. Newer TensorFlow releases no longer export `TF_Log`.
 
+use std::sync::OnceLock;
+
 use log::{LevelFilter, Log, Metadata, Record};
 
-use crate::raw::os;
+use crate::raw::{Inherited, os};
 
 const VARIABLE: &str = "TF_PLUGIN_LOG";
 
+/// Set only if it is the logger in force.
+static INSTALLED: OnceLock<&Logger> = OnceLock::new();
+
 /// Installs the logger, unless the program has one, as a test that runs a plugin in-process may.
-pub(crate) fn install(plugin_module: &str) {
-    let setting = std::env::var_os(VARIABLE).unwrap_or_default();
-    let (logger, mistakes) = Logger::new(plugin_module, &setting.to_string_lossy());
-    let max_level = logger.levels.iter().map(|&(_, level)| level).max();
-    if log::set_boxed_logger(Box::new(logger)).is_ok() {
-        log::set_max_level(max_level.unwrap_or(LevelFilter::Off));
-        for mistake in mistakes {
-            print(format_args!(
-                "ignoring {mistake:?} in {VARIABLE}: the levels are off, error, warn, info, debug \
-                 and trace"
-            ));
-        }
+pub(crate) fn install(plugin_module: &'static str) {
+    static LOGGER: OnceLock<Logger> = OnceLock::new();
+    let logger = LOGGER.get_or_init(|| Logger {
+        plugin_module,
+        levels: Inherited::new(Levels(Vec::new())),
+    });
+    if log::set_logger(logger).is_ok() {
+        INSTALLED.get_or_init(|| logger).read_variable();
+    }
+}
+
+pub(crate) fn variable_changed(variable: &str) {
+    if let Some(logger) = INSTALLED.get().filter(|_| variable == VARIABLE) {
+        logger.read_variable();
     }
 }
 
@@ -28,11 +35,34 @@ pub(crate) fn print(line: std::fmt::Arguments<'_>) {
 }
 
 struct Logger {
-    /// Modules and their levels. The last entry that covers a module applies.
-    levels: Vec<(String, LevelFilter)>,
+    plugin_module: &'static str,
+    levels: Inherited<Levels>,
 }
 
 impl Logger {
+    fn read_variable(&self) {
+        let setting = std::env::var_os(VARIABLE).unwrap_or_default();
+        let (levels, mistakes) = Levels::new(self.plugin_module, &setting.to_string_lossy());
+        let max_level = levels.0.iter().map(|&(_, level)| level).max();
+        self.levels.lock().set(levels);
+        log::set_max_level(max_level.unwrap_or(LevelFilter::Off));
+        for mistake in mistakes {
+            print(format_args!(
+                "ignoring {mistake:?} in {VARIABLE}: the levels are off, error, warn, info, debug \
+                 and trace"
+            ));
+        }
+    }
+
+    fn level_of(&self, module: &str) -> LevelFilter {
+        self.levels.lock().of(module)
+    }
+}
+
+/// Modules and their levels. The last entry that covers a module applies.
+struct Levels(Vec<(String, LevelFilter)>);
+
+impl Levels {
     /// Also returns the parts of `setting` that name no level.
     fn new(plugin_module: &str, setting: &str) -> (Self, Vec<String>) {
         let mut own_level = LevelFilter::Warn;
@@ -56,16 +86,15 @@ impl Logger {
             .take(1)
             .chain([env!("CARGO_CRATE_NAME"), "tf_plugin_remote"]);
         let own = own_crates.map(|name| (name.to_owned(), own_level));
-        let levels = own.chain(named).collect();
-        (Self { levels }, mistakes)
+        (Self(own.chain(named).collect()), mistakes)
     }
 
-    fn level_of(&self, module: &str) -> LevelFilter {
+    fn of(&self, module: &str) -> LevelFilter {
         let covers = |parent: &str| {
             let rest = module.strip_prefix(parent);
             rest.is_some_and(|rest| rest.is_empty() || rest.starts_with("::"))
         };
-        let entry = self.levels.iter().rfind(|(parent, _)| covers(parent));
+        let entry = self.0.iter().rfind(|(parent, _)| covers(parent));
         entry.map_or(LevelFilter::Off, |&(_, level)| level)
     }
 }
@@ -91,30 +120,30 @@ mod tests {
 
     #[test]
     fn the_level_covers_the_plugin_and_the_sdk_but_not_their_dependencies() {
-        let (logger, _) = Logger::new("demo::inner", " Debug ");
-        assert_eq!(logger.level_of("demo::store"), LevelFilter::Debug);
-        assert_eq!(logger.level_of("tf_plugin_sdk::shim"), LevelFilter::Debug);
-        assert_eq!(logger.level_of("tf_plugin_remote::io"), LevelFilter::Debug);
-        assert_eq!(logger.level_of("demo_client"), LevelFilter::Off);
+        let (levels, _) = Levels::new("demo::inner", " Debug ");
+        assert_eq!(levels.of("demo::store"), LevelFilter::Debug);
+        assert_eq!(levels.of("tf_plugin_sdk::shim"), LevelFilter::Debug);
+        assert_eq!(levels.of("tf_plugin_remote::io"), LevelFilter::Debug);
+        assert_eq!(levels.of("demo_client"), LevelFilter::Off);
     }
 
     #[test]
     fn other_crates_log_when_named() {
-        let (logger, _) = Logger::new("demo", "demo-client = trace,");
-        assert_eq!(logger.level_of("demo_client::pool"), LevelFilter::Trace);
-        assert_eq!(logger.level_of("demo"), LevelFilter::Warn);
+        let (levels, _) = Levels::new("demo", "demo-client = trace,");
+        assert_eq!(levels.of("demo_client::pool"), LevelFilter::Trace);
+        assert_eq!(levels.of("demo"), LevelFilter::Warn);
     }
 
     #[test]
     fn pythons_name_for_a_level_works() {
-        let (logger, _) = Logger::new("demo", "client=WARNING");
-        assert_eq!(logger.level_of("client"), LevelFilter::Warn);
+        let (levels, _) = Levels::new("demo", "client=WARNING");
+        assert_eq!(levels.of("client"), LevelFilter::Warn);
     }
 
     #[test]
     fn a_mistake_is_reported_and_the_rest_applies() {
-        let (logger, mistakes) = Logger::new("demo", "loud,info");
+        let (levels, mistakes) = Levels::new("demo", "loud,info");
         assert_eq!(mistakes, ["loud"]);
-        assert_eq!(logger.level_of("demo"), LevelFilter::Info);
+        assert_eq!(levels.of("demo"), LevelFilter::Info);
     }
 }

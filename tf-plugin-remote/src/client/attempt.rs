@@ -3,12 +3,13 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use tf_plugin_sdk::{Code, Error, Result};
+use tf_plugin_sdk::{Code, Counter, Error, Result, Stats};
 use tokio::time::timeout;
 
 use super::sockets::SendQueues;
 use crate::progress::Progress;
 use crate::runtime::guarded;
+use crate::store::LeftOut;
 
 /// How often an attempt is looked at within one idle timeout.
 const CHECKS: u32 = 4;
@@ -45,6 +46,22 @@ pub async fn attempt<T>(
         since_movement = if has_moved { 0 } else { since_movement + 1 };
     }
     Err(stalled(idle))
+}
+
+/// Counts one request, also if it is abandoned. A method that the store left out makes none.
+pub async fn counted<T>(stats: &Stats, request: impl Future<Output = Result<T>>) -> Result<T> {
+    struct Tally<'a>(&'a Stats, u64);
+    impl Drop for Tally<'_> {
+        fn drop(&mut self) {
+            self.0.add(Counter::Requests, self.1);
+        }
+    }
+
+    let mut tally = Tally(stats, 1);
+    let outcome = request.await;
+    tally.1 = u64::from(!outcome.as_ref().is_err_and(LeftOut::is_cause_of));
+    drop(tally);
+    outcome
 }
 
 pub fn stalled(idle: Duration) -> Error {

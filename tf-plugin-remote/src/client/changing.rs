@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
-use tf_plugin_sdk::{Code, Counter, Error, Result};
+use tf_plugin_sdk::{Code, Error, Result};
 
 use super::Client;
-use super::attempt::{Traffic, attempt};
+use super::attempt::{Traffic, attempt, counted};
 use super::pieces::Pieces;
 use super::server::Ability;
 use crate::store::{Body, Expected, Key, Object, OpenFile, Part, Precondition, SinkCall, Upload};
@@ -163,7 +163,7 @@ impl Client {
     /// the store has not reported as one, and the server refuses it for a real directory.
     pub async fn delete_if_link(&self, key: &Key) {
         let _change = self.removal(key);
-        let delete = async { self.store.delete(key).await };
+        let delete = counted(&self.config.stats, async { self.store.delete(key).await });
         let _refusal = attempt(self.config.idle_timeout, Traffic::Light, delete).await;
     }
 
@@ -278,8 +278,7 @@ impl Client {
 
     pub async fn call_sink(&self, key: &Key, file: &mut OpenFile, call: SinkCall) -> Result<()> {
         let _change = self.change(key);
-        self.config.stats.add(Counter::Requests, 1);
-        let call = async { file.sink.call(call).await };
+        let call = counted(&self.config.stats, async { file.sink.call(call).await });
         attempt(self.config.idle_timeout, Traffic::Upload, call).await
     }
 

@@ -4,7 +4,7 @@ use futures::future::join;
 use tf_plugin_sdk::{Code, Error, Result};
 
 use super::Client;
-use super::attempt::{Traffic, attempt};
+use super::attempt::{Traffic, attempt, counted};
 use super::listed::hidden_name;
 use super::server::Ability;
 use crate::store::{Expected, Key, Object, Precondition};
@@ -103,7 +103,7 @@ impl Client {
     where
         F: Future<Output = Result<T>>,
     {
-        let request = async { request().await };
+        let request = counted(&self.config.stats, async { request().await });
         if_found(attempt(self.config.idle_timeout / 4, Traffic::Light, request).await)
     }
 }

@@ -8,6 +8,7 @@ use tf_plugin_sdk::{Code, Counter, Error, Result};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep};
 
+use super::attempt::counted;
 use crate::config::Config;
 use crate::store::LeftOut;
 use crate::support::{is_outage, lock};
@@ -111,22 +112,14 @@ impl Server {
         F: Future<Output = Result<T>>,
     {
         let started = Instant::now();
-        let schedule = match config.retry_timeout {
-            Some(_) => config.retry.attempts(u32::MAX),
-            None => config.retry,
-        };
-        let (mut delays, mut failures, mut timeouts) = (schedule.delays(), 0, 0);
+        let (mut delays, mut failures, mut timeouts) = (None, 0, 0);
         loop {
             let idle = match self.is_down() {
                 true => config.idle_timeout.min(PROBE_TIMEOUT),
                 false => config.idle_timeout,
             };
-            let outcome = attempt(idle).await;
-            if !outcome.as_ref().is_err_and(LeftOut::is_cause_of) {
-                config.stats.add(Counter::Requests, 1);
-                config.stats.add(Counter::Retries, u64::from(failures > 0));
-            }
-            let error = match outcome {
+            config.stats.add(Counter::Retries, u64::from(failures > 0));
+            let error = match counted(&config.stats, attempt(idle)).await {
                 Err(error) if error.is_transient() => error,
                 outcome => return self.answered(outcome),
             };
@@ -140,18 +133,14 @@ impl Server {
             if self.is_down() && (failures > 1 || timeouts > 0) {
                 return Err(given_up(error).context("the server is still down"));
             }
-            let time_left = match config.retry_timeout {
-                Some(limit) => limit
-                    .checked_sub(started.elapsed())
-                    .filter(|it| !it.is_zero()),
-                None => (timeouts < MOST_TIMEOUTS).then_some(Duration::MAX),
-            };
-            let Some((delay, time_left)) = delays.next().zip(time_left) else {
+            let may_repeat = timeouts < MOST_TIMEOUTS || config.retry_timeout.is_some();
+            let delays = delays.get_or_insert_with(|| config.retry.delays());
+            let Some(delay) = delays.next().filter(|_| may_repeat) else {
                 self.note_failure_since(started);
                 return Err(given_up(error));
             };
             let asked = error.retry_after().unwrap_or_default();
-            let delay = delay.max(asked.min(LONGEST_RETRY_AFTER)).min(time_left);
+            let delay = delay.max(asked.min(LONGEST_RETRY_AFTER));
             let level = match delay < LONG_PAUSE {
                 true => log::Level::Info,
                 false => log::Level::Warn,
@@ -218,7 +207,6 @@ mod tests {
     use std::cell::Cell;
 
     use tf_plugin_sdk::Options;
-    use tokio::time::timeout;
 
     use super::*;
     use crate::settings::Settings;
@@ -269,11 +257,11 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_retry_timeout_replaces_the_counts_and_every_attempt_is_counted() {
         for code in [Code::Unavailable, Code::DeadlineExceeded] {
-            for (limit, seconds) in [("10min", 600), ("2s", 2)] {
+            for (limit, seconds) in [("10min", 600.0), ("2s", 2.0)] {
                 let options = Options::new("test").with("retry_timeout", limit);
                 let failure = Err(Error::new(code, "no"));
                 let (count, took) = attempts_with(&options, &Server::default(), failure).await;
-                assert_eq!(took.as_secs(), seconds);
+                assert_eq!(took.as_secs_f64().round(), seconds);
                 let counted =
                     [Counter::Requests, Counter::Retries].map(|it| options.stats().get(it));
                 assert_eq!(counted, [count, count - 1].map(u64::from));
@@ -301,21 +289,15 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_stalled_server_holds_no_turn_of_another() {
-        let options = Options::new("test").with("concurrency", "1");
+    async fn a_long_upload_still_has_its_whole_retry_timeout() {
+        let options = Options::new("test").with("retry_timeout", "1min");
         let config = Config::read(&Settings::default(), &options).unwrap();
-        let (stalled, healthy) = (Server::default(), Server::default());
-        let _held = stalled.upload_turn(&config).await;
-        assert!(
-            timeout(DOWN_FOR, stalled.upload_turn(&config))
-                .await
-                .is_err()
-        );
-        assert!(
-            timeout(DOWN_FOR, healthy.upload_turn(&config))
-                .await
-                .is_ok()
-        );
+        let is_repeat = Cell::new(false);
+        let upload = |_| async {
+            sleep(Duration::from_secs(600)).await;
+            (is_repeat.replace(true).then_some(())).ok_or_else(|| Error::unavailable("reset"))
+        };
+        Server::default().retry(&config, upload).await.unwrap();
     }
 
     #[tokio::test(start_paused = true)]

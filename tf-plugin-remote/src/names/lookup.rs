@@ -72,7 +72,7 @@ pub async fn or_directory(client: &Client, key: &Key, file: Result<Object>) -> R
 /// Fails if a file cannot be written at `key`: it is a directory, or has no place to be in.
 pub async fn check_file_target(client: &Client, key: &Key, uri: Uri<'_>) -> Result<()> {
     let is_dir = match client.capabilities.is_flat {
-        true if caller::has_checked_target() => Ok(false),
+        _ if caller::has_checked_target() => Ok(false),
         true => is_directory(client, key).await,
         false => (at_target(client, key).await).map(|found| found.is_some_and(|it| it.is_dir())),
     };

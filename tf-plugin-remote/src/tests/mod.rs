@@ -8,6 +8,7 @@ mod names;
 mod reads;
 mod rivals;
 mod trees;
+mod troubles;
 mod writes;
 
 use self::memory::{Fault, Memory};

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tf_plugin_sdk::{Code, Error, Result};
-use tokio::task::{JoinError, JoinSet};
+use tokio::task::{JoinError, JoinHandle, JoinSet};
 use tokio::time::timeout;
 
 use super::part_sizes;
 use super::spool::Spool;
 use crate::client::Client;
+use crate::runtime;
 use crate::store::{Expected, Key, Object, Part, Upload, replaced};
 use crate::support::{if_found, until_failure};
 
@@ -25,7 +26,7 @@ struct Sent {
     from_memory: bool,
 }
 
-/// An upload, which its owner must complete or abort.
+/// An upload. One that is dropped unfinished, as after Ctrl-C, is aborted in the background.
 pub struct Multipart {
     client: Arc<Client>,
     upload: Arc<Upload>,
@@ -35,6 +36,7 @@ pub struct Multipart {
     stored: BTreeMap<usize, Part>,
     sending: JoinSet<Result<Sent>>,
     sending_from_memory: usize,
+    has_ended: bool,
 }
 
 impl Multipart {
@@ -52,6 +54,7 @@ impl Multipart {
             stored: BTreeMap::new(),
             sending: JoinSet::new(),
             sending_from_memory: 0,
+            has_ended: false,
         }))
     }
 
@@ -152,22 +155,29 @@ impl Multipart {
             Err(error) if has_grown && error.code() == Code::InvalidArgument => {
                 Err(error.context("if this store wants equal parts, raise the option part_size"))
             }
-            outcome => outcome,
+            outcome => outcome.inspect(|_| self.has_ended = true),
         }
     }
 
     pub async fn abort(mut self) {
-        // A part that the server is still storing would outlive the abort.
-        let settle = async { while self.sending.join_next().await.is_some() {} };
-        if timeout(SETTLE_WITHIN, settle).await.is_err() {
-            self.sending.shutdown().await;
+        if let Some(task) = self.start_abort() {
+            // The task logs its own failure.
+            let _ = task.await;
         }
-        let aborted = timeout(ABORT_WITHIN, self.client.abort_upload(&self.upload)).await;
-        let late = |late| Err(Error::new(Code::DeadlineExceeded, late));
-        if let Err(error) = aborted.unwrap_or_else(late) {
-            let path = self.upload.key().path();
-            log::warn!("the parts of a failed upload to {path:?} remain on the server: {error:#}");
+    }
+
+    /// It is a task, so that it goes on when Ctrl-C ends the wait for it.
+    fn start_abort(&mut self) -> Option<JoinHandle<()>> {
+        if mem::replace(&mut self.has_ended, true) {
+            return None;
         }
+        let (client, upload) = (Arc::clone(&self.client), Arc::clone(&self.upload));
+        let sending = mem::take(&mut self.sending);
+        Some(
+            runtime::handle()
+                .ok()?
+                .spawn(abort(client, upload, sending)),
+        )
     }
 
     fn count(&self) -> usize {
@@ -179,5 +189,25 @@ impl Multipart {
         self.sending_from_memory -= usize::from(sent.from_memory);
         self.stored.insert(sent.index, sent.part);
         Ok(())
+    }
+}
+
+impl Drop for Multipart {
+    fn drop(&mut self) {
+        self.start_abort();
+    }
+}
+
+async fn abort(client: Arc<Client>, upload: Arc<Upload>, mut sending: JoinSet<Result<Sent>>) {
+    // A part that the server is still storing would outlive the abort.
+    let settle = async { while sending.join_next().await.is_some() {} };
+    if timeout(SETTLE_WITHIN, settle).await.is_err() {
+        sending.shutdown().await;
+    }
+    let aborted = timeout(ABORT_WITHIN, client.abort_upload(&upload)).await;
+    let late = |late| Err(Error::new(Code::DeadlineExceeded, late));
+    if let Err(error) = aborted.unwrap_or_else(late) {
+        let path = upload.key().path();
+        log::warn!("the parts of a failed upload to {path:?} remain on the server: {error:#}");
     }
 }

@@ -3,10 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crate::caller;
+
 pub(super) trait Clock: Send + Sync {
     /// The time since some fixed moment.
     fn now(&self) -> Duration;
 
+    /// Ctrl-C ends it early.
     fn sleep(&self, duration: Duration);
 }
 
@@ -20,6 +23,10 @@ impl Clock for Instant {
     }
 
     fn sleep(&self, duration: Duration) {
-        std::thread::sleep(duration);
+        let start = Instant::now();
+        let _interrupted = caller::wait(|tick| {
+            std::thread::sleep(duration.saturating_sub(start.elapsed()).min(tick));
+            (start.elapsed() >= duration).then_some(())
+        });
     }
 }

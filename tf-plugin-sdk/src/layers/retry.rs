@@ -2,14 +2,14 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::clock::{self, Clock};
 use super::positive;
 use crate::forward_filesystem;
 use crate::{
-    Entry, Filesystem, MemoryRegion, Metadata, Options, Pattern, RandomAccessFile, ReadBuf, Result,
-    Uri, UriBuf, WritableFile,
+    Counter, Entry, Filesystem, MemoryRegion, Metadata, Options, Pattern, RandomAccessFile,
+    ReadBuf, Result, Stats, Uri, UriBuf, WritableFile, caller,
 };
 
 /// A server that asks for more than this must not stall a job for as long as it likes.
@@ -20,6 +20,9 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 /// A call can take effect and still fail, as when its reply is lost. So the layer repeats only
 /// those that may run twice: reads, every `open_*`, `stat`, `list`, `glob`, `copy` and
 /// `create_dir_all`. It never repeats `rename`, `create_dir`, a deletion or a call on a writer.
+///
+/// With the option `retry_timeout` it goes on for that long after the first failure, however many
+/// attempts that takes. Ctrl-C in Python ends a pause.
 ///
 /// It waits at least as long as an error [asks](crate::Error::with_retry_after), up to 60 s.
 ///
@@ -43,6 +46,7 @@ pub struct Retry {
     attempts: u32,
     initial_delay: Duration,
     max_delay: Duration,
+    timeout: Option<Duration>,
 }
 
 impl Retry {
@@ -52,6 +56,7 @@ impl Retry {
             attempts: 6,
             initial_delay: Duration::from_millis(200),
             max_delay: Duration::from_secs(10),
+            timeout: None,
         }
     }
 
@@ -81,7 +86,8 @@ impl Retry {
 
     /// Reads the layer's options, and puts it in front of `fs`.
     pub fn wrap(self, fs: impl Filesystem, options: &Options) -> Result<Box<dyn Filesystem>> {
-        Ok(self.with_options(options)?.build(fs, clock::system()))
+        let settings = self.with_options(options)?;
+        Ok(settings.counting(fs, clock::system(), options.stats()))
     }
 
     /// Reads the layer's options, for use with [`delays`](Self::delays).
@@ -90,29 +96,51 @@ impl Retry {
             attempts: positive(options, "retry_attempts", self.attempts)?,
             initial_delay: options.fixed("retry_initial_delay", self.initial_delay)?,
             max_delay: options.fixed("retry_max_delay", self.max_delay)?,
+            timeout: options.fixed("retry_timeout", None)?,
         })
     }
 
-    /// The wait before each attempt after the first.
+    /// The wait before each attempt after the first. Call it when that one has failed.
     ///
     /// Each is cut by up to half at random, so that workers that failed together return apart.
     pub fn delays(&self) -> impl Iterator<Item = Duration> + Send + use<> {
         let (max, jitter) = (self.max_delay, RandomState::new());
         let double = move |delay: &Duration| Some(delay.saturating_mul(2).min(max));
         let longest = std::iter::successors(Some(self.initial_delay.min(max)), double);
-        (1..self.attempts)
-            .zip(longest)
-            .map(move |(attempt, delay)| {
-                // A forked child inherits the hasher's keys, so mix in the process.
-                let random = jitter.hash_one((std::process::id(), attempt));
-                delay - delay.mul_f64(random as f64 / u64::MAX as f64 / 2.0)
-            })
+        let attempts = self.timeout.map_or(self.attempts, |_| u32::MAX);
+        let delays = (1..attempts).zip(longest).map(move |(attempt, delay)| {
+            // A forked child inherits the hasher's keys, so mix in the process.
+            let random = jitter.hash_one((std::process::id(), attempt));
+            delay - delay.mul_f64(random as f64 / u64::MAX as f64 / 2.0)
+        });
+        let (timeout, start) = (self.timeout, Instant::now());
+        delays.scan(Duration::ZERO, move |spent, delay| {
+            let Some(timeout) = timeout else {
+                return Some(delay);
+            };
+            // The sum of the waits ends the schedule even if nobody waits.
+            *spent = start.elapsed().max(*spent);
+            let left = timeout.checked_sub(*spent).filter(|it| !it.is_zero())?;
+            *spent += delay.min(left);
+            Some(delay.min(left))
+        })
     }
 
+    #[cfg(test)]
     pub(super) fn build(self, fs: impl Filesystem, clock: Arc<dyn Clock>) -> Box<dyn Filesystem> {
+        self.counting(fs, clock, Stats::default())
+    }
+
+    fn counting(
+        self,
+        fs: impl Filesystem,
+        clock: Arc<dyn Clock>,
+        stats: Stats,
+    ) -> Box<dyn Filesystem> {
         let backoff = Backoff {
             settings: self,
             clock,
+            stats,
         };
         Box::new(Retrying { fs, backoff })
     }
@@ -128,18 +156,19 @@ impl Default for Retry {
 struct Backoff {
     settings: Retry,
     clock: Arc<dyn Clock>,
+    stats: Stats,
 }
 
 impl Backoff {
     fn repeat<T>(&self, uri: Uri<'_>, mut call: impl FnMut() -> Result<T>) -> Result<T> {
-        let mut delays = None;
+        let (mut delays, mut attempts) = (None, 0);
         loop {
+            attempts += 1;
             let error = match call() {
                 Err(error) if error.is_transient() => error,
                 outcome => return outcome,
             };
             let Some(delay) = delays.get_or_insert_with(|| self.settings.delays()).next() else {
-                let attempts = self.settings.attempts;
                 let error = error.context(format!("gave up after attempt {attempts}"));
                 return Err(error.with_transient(false));
             };
@@ -147,6 +176,8 @@ impl Backoff {
             let delay = delay.max(asked.min(LONGEST_RETRY_AFTER));
             log::info!("trying {uri} again in {delay:.0?}: {}", error.chain());
             self.clock.sleep(delay);
+            caller::check_interrupt()?;
+            self.stats.add(Counter::Retries, 1);
         }
     }
 }

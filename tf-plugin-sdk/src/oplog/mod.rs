@@ -1,7 +1,8 @@
 //! The operation log, which shows a user where a job's time goes.
 //!
-//! It wraps the filesystem only when it is switched on, so otherwise it costs nothing.
+//! Calls go through it only while it is switched on.
 
+pub(crate) mod setting;
 mod totals;
 
 use std::sync::Arc;
@@ -10,32 +11,12 @@ use self::totals::Operation;
 pub(crate) use self::totals::Totals;
 use crate::{
     DeleteError, Entry, Error, Filesystem, MemoryRegion, Metadata, Pattern, RandomAccessFile,
-    ReadBuf, Result, Stats, Uri, UriBuf, WritableFile, logging,
+    ReadBuf, Result, Uri, UriBuf, WritableFile,
 };
 
-const VARIABLE: &str = "TF_PLUGIN_OPLOG";
-
-pub(crate) fn start_if_asked(scheme: &'static str, stats: &Stats) -> Option<Arc<Totals>> {
-    let setting = std::env::var_os(VARIABLE).unwrap_or_default();
-    let prints_calls = match &*setting.to_string_lossy().trim().to_ascii_lowercase() {
-        "" | "0" | "off" | "false" | "no" => return None,
-        "summary" | "1" | "on" | "true" | "yes" => false,
-        "calls" => true,
-        other => {
-            logging::print(format_args!(
-                "ignoring {other:?} in {VARIABLE}: the settings are off, summary and calls"
-            ));
-            return None;
-        }
-    };
-    Some(Totals::start(scheme, stats.clone(), prints_calls))
-}
-
-pub(crate) fn wrap(fs: Box<dyn Filesystem>, totals: Option<Arc<Totals>>) -> Box<dyn Filesystem> {
-    match totals {
-        Some(totals) => Box::new(Logged { fs, totals }),
-        None => fs,
-    }
+pub(crate) fn wrap(fs: impl Filesystem, totals: Arc<Totals>) -> Box<dyn Filesystem> {
+    let fs = Box::new(fs);
+    Box::new(Logged { fs, totals })
 }
 
 struct Logged {

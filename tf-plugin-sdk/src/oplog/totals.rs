@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::setting;
 use crate::raw::os;
 use crate::{Counter, ProcessLocal, Result, Stats, catch_panic, logging};
 
@@ -31,7 +32,6 @@ operations! {
 pub(crate) struct Totals {
     scheme: &'static str,
     stats: Stats,
-    prints_calls: bool,
     started: Instant,
     table: Mutex<Table>,
 }
@@ -65,12 +65,11 @@ extern "C" fn report_at_exit() {
 }
 
 impl Totals {
-    pub(super) fn start(scheme: &'static str, stats: Stats, prints_calls: bool) -> Arc<Self> {
+    pub fn start(scheme: &'static str, stats: Stats) -> Arc<Self> {
         let started = Instant::now();
         let totals = Arc::new(Self {
             scheme,
             stats,
-            prints_calls,
             started,
             table: Mutex::new(Table {
                 rows: Default::default(),
@@ -96,7 +95,7 @@ impl Totals {
         let outcome = catch_panic(call);
         let (end, bytes) = (Instant::now(), outcome.as_ref().map_or(0, bytes_moved));
         let time = end - start;
-        if self.prints_calls {
+        if setting::prints_calls() {
             let result = match &outcome {
                 Ok(_) if matches!(operation, Operation::Read | Operation::Append) => {
                     format!("{bytes} bytes")

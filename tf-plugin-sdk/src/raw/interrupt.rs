@@ -81,3 +81,54 @@ pub(crate) fn is_overdue() -> bool {
     let process = PENDING_IN.load(SeqCst);
     process != 0 && process == std::process::id() && CHAIN.get().is_some_and(is_late)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+    use std::sync::atomic::AtomicBool;
+    use std::{env, thread};
+
+    use super::*;
+    use crate::{Code, caller};
+
+    /// The signal would cancel other tests' waits, so a copy of this program takes it.
+    const AS_CHILD: &str = "PRESS_CTRL_C";
+
+    fn press_ctrl_c() {
+        static HAS_HEARD: AtomicBool = AtomicBool::new(false);
+        extern "C" fn pythons_handler(_: c_int) {
+            HAS_HEARD.store(true, SeqCst);
+        }
+
+        let handler = pythons_handler as extern "C" fn(c_int) as libc::sighandler_t;
+        // SAFETY: the handler only touches an atomic.
+        unsafe { libc::signal(libc::SIGINT, handler) };
+        watch();
+        watch();
+        // SAFETY: the signal has a handler.
+        unsafe { libc::raise(libc::SIGINT) };
+        assert!(HAS_HEARD.swap(false, SeqCst));
+    }
+
+    #[test]
+    fn a_wait_ends_only_while_python_has_not_acted() {
+        if env::var_os(AS_CHILD).is_none() {
+            let mut child = Command::new(env::current_exe().unwrap());
+            let name = thread::current().name().unwrap().to_owned();
+            let output = child.arg(name).env(AS_CHILD, "1").output().unwrap();
+            let report = String::from_utf8_lossy(&output.stdout);
+            return assert!(report.contains("ok. 1 passed"), "{output:?}");
+        }
+        let wait = |mut ticks: u32| {
+            caller::wait(|tick| {
+                thread::sleep(tick);
+                ticks -= 1;
+                (ticks == 0).then_some(())
+            })
+        };
+        press_ctrl_c();
+        assert_eq!(wait(100).unwrap_err().code(), Code::Cancelled);
+        acknowledge();
+        wait(2).unwrap();
+    }
+}

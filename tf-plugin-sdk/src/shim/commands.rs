@@ -20,7 +20,7 @@ use super::warnings;
 use crate::caller::{WRITE_MODE, WriteMode};
 use crate::options::{Change, Given, Name};
 use crate::raw::interrupt;
-use crate::{Counter, EntryKind, Error, Filesystem, Result, UriBuf, defaults};
+use crate::{Counter, EntryKind, Error, Filesystem, Result, UriBuf, defaults, logging, oplog};
 
 type Fields = Vec<Vec<u8>>;
 
@@ -29,10 +29,7 @@ pub(super) fn run(arguments: &[&[u8]]) -> Result<Fields> {
     match *arguments {
         [b"schemes"] => reply.extend(mount::all().iter().map(|mount| mount.name.to_owned())),
         [b"configure", target, ref changes @ ..] => configure(target, changes)?,
-        [b"variable_changed", name] => {
-            let name = String::from_utf8_lossy(name);
-            (mount::all().iter()).for_each(|mount| mount.provider.variable_changed(&name));
-        }
+        [b"variable_changed", name] => variable_changed(&String::from_utf8_lossy(name)),
         [b"list", uri] => return list(uri),
         [b"stats"] => reply = stats(),
         [b"describe", uri] => reply = describe(uri)?,
@@ -97,6 +94,14 @@ fn configure(target: &[u8], changes: &[&[u8]]) -> Result<()> {
     };
     let changes: Vec<_> = changes.iter().map(change).collect();
     mount.provider.configure(&scope, &changes)
+}
+
+fn variable_changed(name: &str) {
+    logging::variable_changed(name);
+    oplog::setting::variable_changed(name);
+    for mount in mount::all() {
+        mount.provider.variable_changed(name);
+    }
 }
 
 /// An alias shows the counters that it shares.

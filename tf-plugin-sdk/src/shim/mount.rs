@@ -10,12 +10,14 @@ use super::plugin::Plugin;
 use super::provider::Provider;
 use super::status::Failure;
 use crate::raw::Inherited;
-use crate::{Error, Filesystem, Pattern, Result, Scheme, UriBuf, caller};
+use crate::{Error, Filesystem, Pattern, ProcessLocal, Result, Scheme, UriBuf, caller, oplog};
 
 pub(super) struct Mount {
     pub name: &'static str,
     /// Its name differs if this scheme is an alias.
     pub provider: Arc<Provider>,
+    /// The provider behind the operation log.
+    logged: ProcessLocal<Box<dyn Filesystem>>,
     plugin: Plugin,
 }
 
@@ -63,6 +65,7 @@ impl Mount {
         Ok(Self {
             name,
             provider,
+            logged: ProcessLocal::new(),
             plugin,
         })
     }
@@ -82,7 +85,11 @@ impl Mount {
     pub fn filesystem(&self) -> Result<&dyn Filesystem> {
         misnamed::warn(self.plugin);
         caller::check_interrupt()?;
-        Ok(&*self.provider)
+        if !oplog::setting::is_on() {
+            return Ok(&*self.provider);
+        }
+        let wrap = || oplog::wrap(Arc::clone(&self.provider), self.provider.totals());
+        Ok(&**self.logged.get_or_init(wrap))
     }
 
     /// Cleans the name again, because not every caller translates it first.

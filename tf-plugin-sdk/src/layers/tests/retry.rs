@@ -127,3 +127,25 @@ fn a_derived_operation_repeats_one_step_and_hides_only_what_was_chosen() {
     fs.copy(at("/f").as_uri(), at("/g").as_uri()).unwrap();
     assert_eq!(rig.store.take_count("copy"), 1);
 }
+
+#[test]
+fn a_timeout_replaces_the_number_of_attempts() {
+    let (rig, _) = Rig::with_file(Manner::HELPFUL, 100);
+    let options = Options::new("test").with("retry_timeout", "10min");
+    let retry = Retry::new().with_options(&options).unwrap();
+    let fs = retry.build(rig.store.clone(), rig.clock.clone());
+    rig.store.on_reply(|_| Err(Error::unavailable("down")));
+    fs.stat(at("/f").as_uri()).unwrap_err();
+    assert_eq!(rig.clock.now().as_secs_f64().round(), 600.0);
+    assert!(rig.store.take_count("stat") > 60);
+}
+
+#[test]
+fn retries_are_counted() {
+    let (rig, _) = Rig::with_file(Manner::HELPFUL, 100);
+    let options = Options::new("test").with("retry_max_delay", "0");
+    let fs = Retry::new().wrap(rig.store.clone(), &options).unwrap();
+    rig.store.on_reply(|_| Err(Error::unavailable("down")));
+    fs.stat(at("/f").as_uri()).unwrap_err();
+    assert_eq!(options.stats().get(crate::Counter::Retries), 5);
+}

@@ -16,9 +16,10 @@ const POSITIVE: [&str; 4] = [
     "read_ahead_concurrency",
     "block_cache_block_size",
 ];
-const OTHERS: [&str; 10] = [
+const OTHERS: [&str; 11] = [
     "retry_initial_delay",
     "retry_max_delay",
+    "retry_timeout",
     "read_ahead_min_fetch",
     "read_ahead_memory",
     "block_cache_capacity",

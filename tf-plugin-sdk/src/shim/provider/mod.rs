@@ -4,9 +4,9 @@
 
 use std::collections::BTreeMap;
 use std::mem;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use crate::oplog::{self, Totals};
+use crate::oplog::Totals;
 use crate::options::{Change, Declared, Given, Name};
 use crate::raw::{Inherited, Process};
 use crate::{Code, Error, Filesystem, Options, ProcessLocal, Result, Scheme, Stats, Uri};
@@ -30,7 +30,7 @@ struct Local {
     /// Held to run a constructor or change a setting, so that no constructor misses a change.
     building: Mutex<()>,
     stats: Stats,
-    log: ProcessLocal<Option<Arc<Totals>>>,
+    totals: OnceLock<Arc<Totals>>,
 }
 
 /// A filesystem under one set of settings. Its open files keep it alive.
@@ -70,6 +70,12 @@ impl Provider {
 
     pub fn stats(&self) -> &Stats {
         &self.local().stats
+    }
+
+    /// The operation log's table, which is printed from now on.
+    pub fn totals(&self) -> Arc<Totals> {
+        let Local { stats, totals, .. } = self.local();
+        Arc::clone(totals.get_or_init(|| Totals::start(self.name, stats.clone())))
     }
 
     /// The filesystem that serves `uri`, which is built on first use.
@@ -187,16 +193,15 @@ impl Provider {
     }
 
     fn build(&self, scope: &Scope) -> Result<Instance> {
-        let Local { stats, log, .. } = self.local();
+        let stats = self.stats();
         let options = self.options(&self.settings.lock(), scope);
         let options = options.counting_in(stats.clone());
         let filesystem = self.scheme.construct(&options);
         let filesystem = filesystem.map_err(not_about_the_path)?;
         let options = options.finish()?;
         log::debug!("started {}://", self.name);
-        let log = log.get_or_init(|| oplog::start_if_asked(self.name, stats));
         Ok(Instance {
-            filesystem: Some(oplog::wrap(filesystem, log.clone())),
+            filesystem: Some(filesystem),
             options,
             stats: stats.clone(),
             owner: Process::current(),
@@ -217,3 +222,6 @@ fn not_about_the_path(error: Error) -> Error {
     let error = error.with_code(code);
     error.context("the filesystem could not start")
 }
+
+#[cfg(test)]
+mod tests;
