@@ -51,7 +51,7 @@ def doctor(uri: str) -> None:
     is_ours = _control.serves(uri)
     settings = _control.rows(3, "describe", uri) if is_ours else []
     # Whoever is asking wants the first answer, and not a minute of retries.
-    hurried = {name: value for name, *_ in settings if (value := _HURRIED.get(name))}
+    hurried = {name: _HURRIED[name] for name, *_ in settings if name in _HURRIED}
     if hurried:
         configure(uri.partition("://")[0], **hurried)
     start = time.monotonic()
@@ -71,7 +71,7 @@ def doctor(uri: str) -> None:
     print(f"answer: {what}, in {took * 1000:.0f} ms")
 
 
-_HURRIED = {"retry_attempts": "1", "retry_timeout": "1ms"}
+_HURRIED = {"retry_attempts": "1", "retry_timeout": ""}
 
 
 def _name(uri: str) -> str:

@@ -35,8 +35,10 @@ def copytree(src: Path, dst: Path, *, workers: int = 16, progress: bool | None =
     if workers < 1:
         raise ValueError("workers must be at least 1")
     pool = _Pool(workers)
-    directories, files = _plan(os.fspath(src), os.fspath(dst), pool)
-    pool.run(tf.io.gfile.makedirs, directories)
+    levels, files = _plan(os.fspath(src), os.fspath(dst), pool)
+    tf.io.gfile.makedirs(dst)
+    for directories in levels:
+        pool.run(tf.io.gfile.mkdir, directories)
     if progress is None:
         progress = sys.stderr is not None and sys.stderr.isatty()
     with Progress(len(files), sum(file.size for file in files), progress) as bar:
@@ -71,30 +73,29 @@ def copy_file(file: Transfer, advance: Callable[[int], None], *, is_target_check
                 chunk = reader.read(CHUNK)
 
 
-def _plan(src: str, dst: str, pool: _Pool) -> tuple[list[str], list[Transfer]]:
-    """Find the directories to create and the files to copy, before anything is changed."""
-    directories, files, deeper = [], [], []
+def _plan(src: str, dst: str, pool: _Pool) -> tuple[list[list[str]], list[Transfer]]:
+    """Find the directories to create, by depth, and the files to copy. Nothing is changed."""
+    levels: list[list[str]] = []
+    files, deeper = [], [(src, dst, tf.io.gfile.exists(dst))]
 
     def compare(folders: tuple[str, str, bool]) -> None:
         source, target, has_target = folders
         is_dir_there = {it.name: it.is_dir for it in entries(target)} if has_target else {}
-        if not has_target:
-            directories.append(target)
         for name, is_dir, size in entries(source):
-            ends, is_there = (join(source, name), join(target, name)), name in is_dir_there
-            if is_dir_there.setdefault(name, is_dir) != is_dir:
+            ends = join(source, name), join(target, name)
+            if is_dir_there.get(name, is_dir) != is_dir:
                 message = f"cannot copy {ends[0]} to {ends[1]}: only one of them is a directory"
                 raise tf.errors.FailedPreconditionError(None, None, message)
             if is_dir:
-                deeper.append((*ends, is_there))
+                deeper.append((*ends, name in is_dir_there))
             else:
                 files.append(Transfer(*ends, size))
 
-    deeper.append((src, dst, tf.io.gfile.exists(dst)))
     while level := deeper.copy():
         deeper.clear()
         pool.run(compare, level)
-    return directories, files
+        levels.append([target for _, target, is_there in deeper if not is_there])
+    return levels, files
 
 
 class _Pool:

@@ -7,6 +7,7 @@ import io
 import os
 import shutil
 import tempfile
+import weakref
 from collections.abc import Iterator
 from types import TracebackType
 from typing import IO, Any, Union, cast
@@ -43,7 +44,8 @@ def open(
     # A wrong encoding must be found before there is a writer, which would store an empty file.
     io.TextIOWrapper(io.BytesIO(), **text)
     file: Any = io.BufferedReader(_Reader(uri)) if kind == "r" else _Writer(uri, f"{kind}b")
-    return cast(IO[Any], file if "b" in mode else _Text(file, **text))
+    # Text that is held back would be lost if the writer were finalised first.
+    return cast(IO[Any], file if "b" in mode else _Text(file, **text, write_through=True))
 
 
 @contextlib.contextmanager
@@ -132,6 +134,8 @@ class _Writer(io.BufferedIOBase):
         is_longer = mode == "ab" and tf.io.gfile.exists(uri)
         self._position: int = tf.io.gfile.stat(uri).length if is_longer else 0
         self._file = self._ending.enter_context(_appending(uri) if mode == "ab" else writing(uri))
+        # Unlike `__del__`, this runs at exit while TensorFlow still works, and shows a failure.
+        self._finalizer = weakref.finalize(self, _store_unclosed, self._ending, os.getpid())
 
     def writable(self) -> bool:
         return True
@@ -140,7 +144,7 @@ class _Writer(io.BufferedIOBase):
         return self._position
 
     def write(self, buffer: Any) -> int:
-        if self.closed:
+        if self.closed or not self._finalizer.alive:
             raise ValueError("write to closed file")
         data = buffer if isinstance(buffer, bytes) else memoryview(buffer).tobytes()
         try:
@@ -174,9 +178,12 @@ class _Writer(io.BufferedIOBase):
         return self.close() if cause is None else self.abandon(cause)
 
     def __del__(self) -> None:
-        # The base class would hide a failure to store the file.
-        if not self.closed:
-            self.close()
+        """The base class would close the file, and hide a failure to store it."""
+
+
+def _store_unclosed(ending: contextlib.ExitStack, opener: int) -> None:
+    if os.getpid() == opener:
+        ending.close()
 
 
 class _Text(io.TextIOWrapper):
@@ -193,3 +200,6 @@ class _Text(io.TextIOWrapper):
         if cause is not None and isinstance(self.buffer, _Writer):
             self.buffer.abandon(cause)
         self.close()
+
+    def __del__(self) -> None:
+        """The buffer sees to itself."""
