@@ -2,6 +2,7 @@
 
 mod check;
 mod features;
+mod fixture;
 mod new;
 mod wheel;
 
@@ -15,6 +16,7 @@ use clap::Parser;
 enum Command {
     New(new::Arguments),
     Check(check::Arguments),
+    Fixture(fixture::Arguments),
     Wheel(wheel::Arguments),
 }
 
@@ -25,6 +27,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::New(arguments) => new::run(arguments).map(|()| ExitCode::SUCCESS),
         Command::Check(arguments) => check::run(arguments),
+        Command::Fixture(arguments) => fixture::run(arguments).map(|()| ExitCode::SUCCESS),
         Command::Wheel(arguments) => wheel::run(arguments).map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| {

@@ -53,7 +53,8 @@ impl Host {
     /// Registers each scheme of `plugin` that passes TensorFlow's checks.
     ///
     /// One bad scheme does not stop the others, and the first error is returned. A scheme that is
-    /// taken gets `init`, then `cleanup`, then ALREADY_EXISTS.
+    /// taken gets `init`, then `cleanup`, then ALREADY_EXISTS. In a process that has a real
+    /// TensorFlow, as inside a plugin, this is an error.
     pub fn register(&mut self, plugin: impl Into<Plugin>) -> Result<()> {
         self.register_built(&plugin.into().build()?)
     }

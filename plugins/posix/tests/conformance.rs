@@ -1,3 +1,3 @@
 //! The conformance suite, on the built library.
 
-tf_plugin_host::conformance!();
+tf_plugin_host::conformance!(denied = "posix://{locked}");

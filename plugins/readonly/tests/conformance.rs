@@ -1,3 +1,3 @@
 //! The conformance suite, on the built library.
 
-tf_plugin_host::conformance!(profile = Profile::ReadOnly);
+tf_plugin_host::conformance!(profile = Profile::ReadOnly, denied = "readonly://{locked}");

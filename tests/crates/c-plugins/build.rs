@@ -12,6 +12,8 @@ fn main() {
     link("correct", &["c/correct.c".into()]);
     link("variants", &variants);
     link("recording", &["c/recording.c".into()]);
+    let name = "-Wl,-soname,libtensorflow_framework.so.2";
+    link("impostor", &["-Wl,-z,lazy".into(), name.into()]);
 }
 
 fn link(name: &str, sources: &[PathBuf]) {

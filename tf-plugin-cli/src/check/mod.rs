@@ -67,11 +67,13 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME=VALUE")]
     env: Vec<String>,
 
-    /// For the read-only profile: the local folder whose contents the root shows
+    /// For the read-only profile: the local folder whose contents the root shows. `tf-plugin fixture`
+    /// writes the one that checks the most
     #[arg(long, value_name = "FOLDER")]
     fixture: Option<PathBuf>,
 
-    /// A folder that exists and holds files, in which the server refuses this user everything
+    /// A folder that exists and holds files, in which the server refuses this user everything. For
+    /// local files, SCHEME://{locked} makes one
     #[arg(long, value_name = "URI")]
     denied: Option<String>,
 
@@ -100,6 +102,10 @@ pub struct Arguments {
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
 
+    /// Stop at the first failure
+    #[arg(long)]
+    fail_fast: bool,
+
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
@@ -123,7 +129,7 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
 
     let started = Instant::now();
     let mut run = suite.start().map_err(plain)?;
-    let mut progress = Progress::new(&arguments.subject(), run.len());
+    let progress = Progress::new(&arguments.subject(), run.len());
     for case in run.by_ref() {
         if interrupted.load(Ordering::Relaxed) {
             return Ok(ExitCode::from(INTERRUPTED));
@@ -167,6 +173,7 @@ impl Arguments {
         let variables = variables.collect::<Result<Vec<_>>>()?;
         let mut suite = Suite::new(locate(&self.plugin, &self.features)?)
             .profile(self.profile)
+            .fail_fast(self.fail_fast)
             .with(self.with.iter().copied())
             .without(self.without.iter().copied());
         for (name, value) in variables {

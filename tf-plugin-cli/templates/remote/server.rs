@@ -2,6 +2,7 @@
 //!
 //! It answers `HEAD`, `GET`, `PUT` and `DELETE` of `/KEY`, and lists keys at
 //! `/?prefix=TEXT&recursive=BOOL&after=CURSOR`. Keys stay percent-encoded throughout.
+//! It refuses everything in `denied/`, and has no room for a large file in `full/`.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -70,6 +71,12 @@ fn serve(mut connection: &TcpStream, files: &Mutex<Files>) -> io::Result<()> {
 fn answer(files: &mut Files, method: &str, key: &str, range: &str, bytes: Vec<u8>) -> Reply {
     let mut body = Vec::new();
     match (method, key.strip_prefix('?'), files.get(key)) {
+        _ if key.starts_with("denied/") || key.starts_with("?prefix=denied/") => {
+            return (403, String::new(), body);
+        }
+        _ if key.starts_with("full/") && bytes.len() > 64 << 10 => {
+            return (507, String::new(), body);
+        }
         ("GET", Some(query), _) => body = list(files, query).into_bytes(),
         ("GET" | "HEAD", None, Some(file)) => return file.read(range),
         ("GET" | "HEAD", None, None) => return (404, String::new(), body),

@@ -39,7 +39,7 @@ impl Flag {
         match self {
             Self::Denied => {
                 "pass `--denied URI`, or `denied` to the macro, with a folder in which the server \
-                 refuses this user everything"
+                 refuses this user everything. For local files, that is `SCHEME://{locked}`"
             }
             Self::Full => {
                 "pass `--full URI`, or `full` to the macro, with a folder that takes small files \
@@ -55,12 +55,17 @@ impl Flag {
 
 pub(super) const EVERY_MODE: Needs =
     Needs::modes(&[Mode::Posix, Mode::ObjectStore, Mode::Planted, Mode::Fixed]);
-/// Wherever a case can choose its own files.
-pub(super) const OWN_FILES: Needs = Needs::modes(&[Mode::Posix, Mode::ObjectStore, Mode::Planted]);
+/// Wherever a case can choose its own files. It must ask for them all before its first call, as
+/// that is how the standard fixture comes to hold them.
+pub(super) const OWN_FILES: Needs =
+    Needs::modes(&[Mode::Posix, Mode::ObjectStore, Mode::Planted, Mode::Packed]);
+/// For files that no archive could be asked to hold, or that change as the case goes on.
+pub(super) const FRESH_FILES: Needs =
+    Needs::modes(&[Mode::Posix, Mode::ObjectStore, Mode::Planted]);
 pub(super) const WRITABLE: Needs = Needs::modes(&[Mode::Posix, Mode::ObjectStore]);
-pub(super) const PLANTED: Needs = Needs::modes(&[Mode::Planted]);
+pub(super) const READ_ONLY: Needs = Needs::modes(&[Mode::Planted, Mode::Packed]);
 pub(super) const FIXED: Needs = Needs::modes(&[Mode::Fixed]);
-pub(super) const ON_DISK: Needs = OWN_FILES.and(Ability::LocalDisk);
+pub(super) const ON_DISK: Needs = FRESH_FILES.and(Ability::LocalDisk);
 pub(super) const WRITABLE_DISK: Needs = WRITABLE.and(Ability::LocalDisk);
 
 pub(super) enum Fit {
@@ -96,6 +101,15 @@ impl Needs {
         self
     }
 
+    /// Whether the standard fixture has a folder for the case.
+    pub(super) fn is_packed(self) -> bool {
+        self.modes.contains(&Mode::Packed)
+    }
+
+    pub(super) fn is_denied(self) -> bool {
+        matches!(self.flag, Some(Flag::Denied))
+    }
+
     pub(super) fn fit(self, folder: &Folder) -> Fit {
         let is_for = |mode| self.modes.contains(&mode);
         let is_claimed = |ability: &Ability| folder.abilities.contains(*ability);
@@ -111,6 +125,7 @@ impl Needs {
                 "the plugin does not claim {ability}. If it can, pass `--with {ability}`, or \
                  `with = [Ability::{ability:?}]` to the macro"
             )),
+            (Mode::Fixed, _) if self.is_packed() => Fit::LeftOut(NEEDS_THE_STANDARD_FIXTURE.into()),
             (Mode::Fixed, _) if is_for(Mode::Planted) => {
                 Fit::LeftOut("the case plants its own files, which takes an empty fixture".into())
             }
@@ -141,6 +156,9 @@ pub(super) struct Case {
     pub(super) needs: Needs,
 }
 
+const NEEDS_THE_STANDARD_FIXTURE: &str = "the case has files of its own. `tf-plugin fixture FOLDER` \
+    writes them: pack or upload that folder, and pass it as the fixture";
+
 const CANNOT_WRITE: &str = ".\nIf the plugin cannot write, pass `--profile read-only`, or \
     `profile = Profile::ReadOnly` to the macro";
 
@@ -148,6 +166,12 @@ impl Case {
     /// Gives this case a consequence of its own.
     pub(super) fn or_else(&mut self, consequence: &'static str) {
         self.consequence = consequence;
+    }
+
+    /// Where the case works: in the folder `place` of the run's, or in its part of the fixture.
+    pub(super) fn folder(&self, run: &Folder, place: &str) -> Folder {
+        let packed = self.needs.is_packed().then(|| run.packed(&self.name));
+        packed.flatten().unwrap_or_else(|| run.child(place))
     }
 
     /// The essential case cannot be skipped, and its failure is often a mistake in the set-up.

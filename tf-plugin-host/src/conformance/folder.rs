@@ -5,6 +5,7 @@ use std::{env, fs, io};
 
 use serde::{Deserialize, Serialize};
 
+use super::locked::{LOCKED, Locked};
 use super::model::Model;
 use super::profile::{Abilities, Profile};
 use super::settings::{PLACEHOLDER, Settings};
@@ -33,6 +34,8 @@ pub(super) struct Folder {
     pub(super) mirror: Option<PathBuf>,
     /// The URI of a folder in which the server refuses everything.
     pub(super) denied: Option<String>,
+    /// Whether that is the suite's own locked folder, which would not stop a privileged user.
+    pub(super) is_denied_by_mode: bool,
     /// The URI of this folder's twin, where there is no room for a large file.
     full: Option<String>,
     /// Whether the suite chose the root, and so may have to make it in the plugin's own storage.
@@ -50,6 +53,8 @@ pub(super) enum Mode {
     Planted,
     /// Read-only: the files are the author's, and nothing is written.
     Fixed,
+    /// Read-only: the fixture is the standard one, which has a folder with this case's files.
+    Packed,
 }
 
 impl Mode {
@@ -59,7 +64,7 @@ impl Mode {
 }
 
 impl Folder {
-    pub(super) fn new(settings: &Settings, scheme: &str) -> Result<Self> {
+    pub(super) fn new(settings: &Settings, scheme: &str, locked: Option<&Locked>) -> Result<Self> {
         let root = match (&settings.root, &settings.fixture) {
             (Some(root), _) => root.trim().to_owned(),
             (None, Some(fixture)) => local_uri(scheme, fixture)?,
@@ -110,7 +115,9 @@ impl Folder {
             is_unproven: settings.root.is_some() && (local.is_none() || is_described),
             local,
             mirror: mirror.transpose()?,
-            denied: in_this_scheme(&settings.denied),
+            denied: in_this_scheme(&settings.denied)
+                .map(|uri| uri.replace(LOCKED, &locked.map(Locked::path).unwrap_or_default())),
+            is_denied_by_mode: locked.is_some(),
             full: None,
             is_temporary: settings.root.is_none(),
         };
@@ -144,6 +151,33 @@ impl Folder {
             local: self.local.as_deref().map(&path),
             mirror: self.mirror.as_deref().map(&path),
             ..self.clone()
+        }
+    }
+
+    /// Where the standard fixture has the files of the case `name`, if this is that fixture.
+    pub(super) fn packed(&self, name: &str) -> Option<Self> {
+        let place = packed_path(name);
+        let folder = self.moved(|uri| format!("{uri}/{place}"), |path| path.join(&place));
+        let is_there = self.mode == Mode::Fixed && folder.local.as_ref()?.is_dir();
+        let mode = Mode::Packed;
+        is_there.then_some(Self { mode, ..folder })
+    }
+
+    /// A folder on disk for a case to plant its files in, which no plugin shows.
+    pub(super) fn unserved(local: PathBuf) -> Self {
+        Self {
+            scheme: "none".into(),
+            uri: "none:///folder".into(),
+            template: String::new(),
+            mode: Mode::Planted,
+            abilities: Profile::ReadOnly.abilities(),
+            local: Some(local),
+            mirror: None,
+            denied: None,
+            is_denied_by_mode: false,
+            full: None,
+            is_temporary: false,
+            is_unproven: false,
         }
     }
 
@@ -247,7 +281,7 @@ impl Folder {
     /// In a worker: makes a case's folder. A plugin that lives in memory has not seen the run's.
     pub(super) fn enter(&self, host: &Host) -> Verdict {
         match (self.mode, &self.local) {
-            (Mode::Planted, Some(local)) => Ok(fs::create_dir(local)?),
+            (Mode::Planted, Some(local)) => Ok(fs::create_dir_all(local)?),
             (Mode::Posix | Mode::ObjectStore, _) => {
                 self.require_own_path(host)?;
                 Ok(self.make(host)?)
@@ -311,6 +345,11 @@ impl Folder {
         }
         Ok(())
     }
+}
+
+/// The folder of the case `name`, within the standard fixture.
+pub(super) fn packed_path(name: &str) -> String {
+    format!("cases/{}", name.replace("::", "/"))
 }
 
 /// Other runs may be planting in the same fixture, as under nextest, and it still counts as empty.

@@ -2,13 +2,18 @@
 
 use std::collections::HashMap;
 use std::process::ExitCode;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use libtest_mimic::{Arguments, Completion, Trial};
 
 use super::report::{CaseReport, Outcome, Report};
 use super::session::Session;
 use super::suite::Suite;
+
+const SIGN_OF_LIFE: Duration = Duration::from_secs(5);
 
 /// Runs suites as the `main` of a test with `harness = false`, taking libtest's arguments.
 ///
@@ -82,16 +87,32 @@ impl Runner {
         if !self.network.contains(&index) {
             return self.session.run(index);
         }
-        let results = self.network_results.get_or_init(|| {
-            if let count @ 2.. = self.network.len() {
-                eprintln!("\nnote: {count} network cases now run side by side, and end together");
+        self.network_results.get_or_init(|| self.run_the_network())[&index].clone()
+    }
+
+    /// The harness can show no result until all are in, so this shows that it is alive.
+    fn run_the_network(&self) -> HashMap<usize, CaseReport> {
+        let total = self.network.len();
+        if total > 1 {
+            eprintln!("\nnote: {total} network cases now run side by side, and end together");
+        }
+        let ((sender, results), (alive, ended)) = (mpsc::channel(), mpsc::channel::<()>());
+        let mut cases = HashMap::new();
+        thread::scope(|scope| {
+            scope.spawn(move || {
+                let send = |index, case| drop(sender.send((index, case)));
+                self.session.run_all(self.network.iter().copied(), &send);
+                drop(alive);
+            });
+            let started = Instant::now();
+            while ended.recv_timeout(SIGN_OF_LIFE) == Err(RecvTimeoutError::Timeout) {
+                cases.extend(results.try_iter());
+                let (done, seconds) = (cases.len(), started.elapsed().as_secs());
+                eprintln!("note: {done} of {total} network cases done, after {seconds} s");
             }
-            let (sender, results) = mpsc::channel();
-            let send = move |index, case| drop(sender.send((index, case)));
-            self.session.run_all(self.network.iter().copied(), &send);
-            results.try_iter().collect()
         });
-        results[&index].clone()
+        cases.extend(results.try_iter());
+        cases
     }
 }
 

@@ -22,10 +22,12 @@
 mod case;
 mod cases;
 mod channel;
+mod findings;
 mod folder;
 mod harness;
 mod kind;
 mod launch;
+mod locked;
 mod model;
 mod plan;
 mod profile;
@@ -37,6 +39,7 @@ mod sandbox;
 mod script;
 mod session;
 mod settings;
+mod standard_fixture;
 mod step;
 mod suite;
 mod supervisor;
@@ -48,6 +51,7 @@ mod worker;
 pub use harness::main;
 pub use profile::{Ability, Profile};
 pub use report::{CaseReport, Failure, Outcome, Report};
+pub use standard_fixture::write_fixture;
 pub use suite::{Run, Suite};
 
 /// Makes every conformance case a named test, for `cargo test` and nextest.

@@ -35,6 +35,11 @@ pub(super) fn ancestors(path: &str) -> impl Iterator<Item = &str> {
     path.rmatch_indices('/').map(|(slash, _)| &path[..slash])
 }
 
+/// Whether a path reads the same as part of a URL.
+pub(super) fn is_plain(path: &str) -> bool {
+    (path.bytes()).all(|byte| byte.is_ascii_alphanumeric() || b"/._-".contains(&byte))
+}
+
 pub(super) fn is_beneath(path: &str, directory: &str) -> bool {
     ancestors(path).any(|ancestor| ancestor == directory)
 }
@@ -100,6 +105,13 @@ impl Model {
     pub(super) fn files(&self) -> impl Iterator<Item = (&str, &[u8])> {
         let entries = self.entries.iter();
         entries.filter_map(|(path, contents)| Some((&**path, contents.as_deref()?)))
+    }
+
+    /// The files for a case that only wants bytes to read. Odd names are for other cases.
+    pub(super) fn samples(&self) -> Vec<(&str, &[u8])> {
+        let files = self.files().filter(|(_, bytes)| !bytes.is_empty());
+        let (plain, odd): (Vec<_>, _) = files.partition(|(path, _)| is_plain(path));
+        if plain.is_empty() { odd } else { plain }
     }
 
     /// The names in a directory, sorted.

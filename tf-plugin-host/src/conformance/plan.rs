@@ -53,7 +53,7 @@ pub(super) fn plan(
         }
         for (index, folder) in folders.iter().enumerate() {
             let scheme = (folders.len() > 1).then_some(&*folder.scheme);
-            match case.needs.fit(folder) {
+            match case.needs.fit(&case.folder(folder, "")) {
                 Fit::Runs => add(Some(index), scheme, None),
                 Fit::LeftOut(reason) => add(Some(index), scheme, Some(reason)),
                 Fit::Unrelated => {}

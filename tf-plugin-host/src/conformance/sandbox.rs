@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::channel::{Channel, Quiet};
+use super::findings::Findings;
 use super::folder::{Folder, Mode};
 use super::model::Model;
 use super::profile::Ability;
@@ -44,7 +45,7 @@ pub(super) struct Sandbox<'a> {
     pub(super) model: Model,
     /// Writers that a script leaves open.
     pub(super) held: Vec<Writer>,
-    warnings: &'a mut Vec<String>,
+    pub(super) findings: &'a mut Findings,
     pub(super) contents_made: u64,
     /// The file of the author's fixture that `sample` must give.
     pub(super) chosen_sample: Option<String>,
@@ -62,7 +63,7 @@ impl<'a> Sandbox<'a> {
         }: Job,
         proxy: Option<&'a Proxy>,
         channel: &'a Arc<Channel>,
-        warnings: &'a mut Vec<String>,
+        findings: &'a mut Findings,
     ) -> Verdict<Self> {
         (folder.enter(host)).map_err(|stop| stop.during("when making the case's folder"))?;
         let model = match (folder.mode, &folder.local) {
@@ -81,7 +82,7 @@ impl<'a> Sandbox<'a> {
             channel,
             model,
             held: Vec::new(),
-            warnings,
+            findings,
             contents_made: 0,
             chosen_sample: None,
         })
@@ -117,8 +118,8 @@ impl<'a> Sandbox<'a> {
 
     pub(super) fn warn(&mut self, warning: impl Into<String>) {
         let warning = warning.into();
-        if !self.warnings.contains(&warning) {
-            self.warnings.push(warning);
+        if !self.findings.warnings.contains(&warning) {
+            self.findings.warnings.push(warning);
         }
     }
 

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fs;
 
 use super::folder::Mode;
-use super::model::{Place, ancestors, clean};
+use super::model::{Place, ancestors, clean, is_plain};
 use super::profile::Ability;
 use super::rules::{Allowed, allowed};
 use super::sandbox::Sandbox;
@@ -18,21 +18,31 @@ use crate::raw::Slot;
 use crate::{Code, Result, Undeleted, Writer};
 
 impl Sandbox<'_> {
-    /// Sets the scene: through the plugin, or on disk if it is read-only.
+    /// Sets the scene: through the plugin, or on disk if it is read-only. The standard fixture
+    /// has the scene already, which is only checked.
     pub(super) fn given(&mut self, steps: &[Step]) -> Verdict {
+        let (false, Some(local)) = (self.mode().is_writable(), self.folder.local.clone()) else {
+            return steps.iter().try_for_each(|&step| self.step(step).map(drop));
+        };
         for &step in steps {
-            let (Mode::Planted, Some(local)) = (self.mode(), self.folder.local.clone()) else {
-                self.step(step)?;
-                continue;
-            };
             let data = self.data_for(step);
             self.model.apply(step, data);
-            let path = step.paths()[0];
-            match self.model.place(path) {
-                Place::File => fs::write(local.join(path), self.model.bytes(path))?,
-                _ => fs::create_dir_all(local.join(path))?,
-            }
             self.remark(&format!("on disk: {step}"));
+        }
+        for path in steps.iter().map(|step| step.paths()[0]) {
+            let is_file = self.model.place(path) == Place::File;
+            let (file, contents) = (local.join(path), self.model.bytes(path));
+            let is_there = match (self.mode(), is_file) {
+                (Mode::Planted, true) => fs::write(file, contents).map(|()| true)?,
+                (Mode::Planted, false) => fs::create_dir_all(file).map(|()| true)?,
+                (_, true) => fs::read(file).is_ok_and(|found| found == contents),
+                (_, false) => file.is_dir(),
+            };
+            if !is_there {
+                return Err(Stop::skip(
+                    "the fixture lacks some of this case's files, as `tf-plugin fixture` writes them",
+                ));
+            }
         }
         Ok(())
     }
@@ -48,7 +58,7 @@ impl Sandbox<'_> {
             return Ok(path.clone());
         }
         if self.mode() == Mode::Fixed {
-            let files = self.model.files().filter(|(_, bytes)| !bytes.is_empty());
+            let files = self.model.samples().into_iter();
             let nearest = files.min_by_key(|(_, bytes)| bytes.len().abs_diff(length));
             let none = || Stop::skip("the fixture has no file with anything in it");
             return Ok(nearest.ok_or_else(none)?.0.to_owned());
@@ -132,10 +142,7 @@ impl Sandbox<'_> {
     /// Skips a step whose outcome is not the plugin's to decide.
     fn require_fair(&self, step: Step) -> Verdict {
         let is_special = |path: &&str| {
-            let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/._-".contains(&byte);
-            self.model.place(path) == Place::Directory
-                || clean(path) != *path
-                || !path.bytes().all(is_plain)
+            self.model.place(path) == Place::Directory || clean(path) != *path || !is_plain(path)
         };
         if !self.mode().is_writable() && step.paths().iter().any(is_special) {
             self.require_directories()?;

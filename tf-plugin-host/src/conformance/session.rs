@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use super::folder::Folder;
 use super::kind::Kind;
+use super::locked::{LOCKED, Locked};
 use super::plan::{Planned, plan, select_schemes};
 use super::report::{CaseReport, Failure, LEFT_OUT, Outcome};
 use super::root;
@@ -30,16 +31,20 @@ pub(super) struct Session {
     settings: Settings,
     seed: u64,
     folders: Vec<Folder>,
+    _locked: Option<Locked>,
     /// For each folder, the cause if nothing in it can work.
     prepared: OnceLock<Result<Vec<Option<String>>>>,
     cleaned: AtomicBool,
     /// By folder and name, how the setting of each scene went.
     scenes: HashMap<(usize, &'static str), OnceLock<Result<Finished>>>,
     turns: Turns,
+    is_stopped: AtomicBool,
+    /// Why the rest of the `network` group is skipped, and with `fail_fast` the rest of the run.
+    cut_short: OnceLock<String>,
 }
 
 impl Session {
-    /// Builds the plugin and asks for its schemes. Nothing is written yet.
+    /// Builds the plugin and asks for its schemes. Nothing is written under the root yet.
     pub(super) fn new(plugin: &Plugin, settings: &Settings) -> Result<Self> {
         settings.validate()?;
         let supervisor = Supervisor::new(plugin.build()?, settings);
@@ -49,7 +54,10 @@ impl Session {
         }
         let is_sound = probe.stop.is_none();
         let schemes = select_schemes(settings, probe.schemes, is_sound)?;
-        let folders = schemes.iter().map(|scheme| Folder::new(settings, scheme));
+        let wants_locked = settings.denied.iter().any(|uri| uri.contains(LOCKED));
+        let locked = (wants_locked.then(Locked::new).transpose())
+            .map_err(|error| cannot_run(format!("cannot make a locked folder: {error}")))?;
+        let folders = (schemes.iter()).map(|it| Folder::new(settings, it, locked.as_ref()));
         let folders = folders.collect::<Result<Vec<_>>>()?;
         let plan = plan(settings, &folders, is_sound)?;
         let scenes = (plan.iter()).filter_map(|it| Some((it.folder?, it.case.scene?.name)));
@@ -60,9 +68,12 @@ impl Session {
             settings: settings.clone(),
             seed: settings.seed()?,
             folders,
+            _locked: locked,
             prepared: OnceLock::new(),
             cleaned: AtomicBool::new(false),
             turns: Turns::new(),
+            is_stopped: AtomicBool::new(false),
+            cut_short: OnceLock::new(),
         })
     }
 
@@ -122,7 +133,7 @@ impl Session {
         thread::scope(|scope| {
             for index in indices {
                 let turn = self.take_turn(index);
-                if self.supervisor.is_stopping.load(Ordering::Relaxed) {
+                if self.is_stopped.load(Ordering::Relaxed) {
                     break;
                 }
                 scope.spawn(move || report(index, self.run_in_turn(index, turn)));
@@ -132,7 +143,34 @@ impl Session {
 
     /// Makes `run_all` return soon.
     pub(super) fn stop(&self) {
-        self.supervisor.is_stopping.store(true, Ordering::Relaxed);
+        self.is_stopped.store(true, Ordering::Relaxed);
+        self.supervisor.end_outages();
+    }
+
+    /// Returns whether this is the first reason to skip the cases that are left.
+    fn cut_short(&self, reason: String) -> bool {
+        let is_first = self.cut_short.set(format!("not run: {reason}")).is_ok();
+        self.supervisor.end_outages();
+        is_first
+    }
+
+    fn skip_if_cut_short(&self, planned: &Planned) -> Option<Finished> {
+        let applies = self.settings.fails_fast || planned.uses_the_proxy();
+        let reason = self.cut_short.get().filter(|_| applies)?;
+        Some(Stop::Skip(reason.clone()).into())
+    }
+
+    /// A plugin that a fault leaves stuck would fail hundreds of cases alike, each after a long
+    /// wait. So the first reports it, and ends the others.
+    fn report_once(&self, planned: &Planned, finished: Finished) -> Finished {
+        if !finished.is_stuck || !planned.uses_the_proxy() {
+            return finished;
+        }
+        let reason = format!("{} found the plugin stuck after a fault", planned.name);
+        if !planned.is_expected_to_fail && self.cut_short(reason) {
+            return finished;
+        }
+        self.skip_if_cut_short(planned).unwrap_or(finished)
     }
 
     fn run_in_turn(&self, index: usize, mut turn: Turn) -> CaseReport {
@@ -164,6 +202,9 @@ impl Session {
             }
             Ok(ran) => ran,
         };
+        if self.settings.fails_fast && matches!(outcome, Outcome::Failed(_)) {
+            self.cut_short(format!("{} failed first", planned.name));
+        }
         CaseReport {
             name: planned.name.clone(),
             outcome,
@@ -180,10 +221,12 @@ impl Session {
         turn: &mut Turn,
     ) -> Result<(Outcome, Vec<String>)> {
         let port = (planned.uses_the_proxy().then(|| Port::reserve(0))).transpose()?;
-        let folder = planned.folder.map(|it| self.folders[it].child(place));
+        let folder = planned
+            .folder
+            .map(|it| planned.case.folder(&self.folders[it], place));
         let job = folder.map(|folder| self.job(&planned.case.name, folder, port.as_ref()));
         let folder = job.as_ref().map(|job| job.folder.clone());
-        let finished = self.perform(planned, job, turn)?;
+        let finished = self.report_once(planned, self.perform(planned, job, turn)?);
         let shorten = |text: &str| folder.as_ref().map_or(text.into(), |it| it.shorten(text));
         let consequence = finished.consequence.unwrap_or(planned.case.consequence);
         let outcome = match finished.stop {
@@ -203,6 +246,9 @@ impl Session {
     fn perform(&self, planned: &Planned, job: Option<Job>, turn: &mut Turn) -> Result<Finished> {
         if let Some(reason) = &planned.left_out {
             return Ok(Stop::Skip(format!("{LEFT_OUT}{reason}")).into());
+        }
+        if let Some(skip) = self.skip_if_cut_short(planned) {
+            return Ok(skip);
         }
         let obstacles = self.prepare()?;
         let (Some(index), Some(job)) = (planned.folder, job) else {

@@ -35,6 +35,7 @@ pub(super) struct Settings {
     pub(super) seed: Option<u64>,
     pub(super) timeout: Option<Duration>,
     pub(super) filters: Vec<String>,
+    pub(super) fails_fast: bool,
 }
 
 impl Settings {

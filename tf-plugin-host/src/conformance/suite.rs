@@ -90,7 +90,8 @@ impl Suite {
     ///
     /// If it is empty, each case plants its own files in it, which checks the most. Otherwise it is
     /// never written to, and the plugin is compared with what it holds: at most 10,000 entries and
-    /// 256 MiB. A root such as `demo:///local/folder` needs no fixture.
+    /// 256 MiB. Of those, the [standard fixture](super::write_fixture) runs the most cases. A root
+    /// such as `demo:///local/folder` needs no fixture.
     pub fn fixture(mut self, folder: impl Into<PathBuf>) -> Self {
         self.settings.fixture = Some(folder.into());
         self
@@ -98,6 +99,9 @@ impl Suite {
 
     /// Turns on the `denied` group. `uri` is a folder that exists and holds files, in which the
     /// server refuses this user everything. It may hold `{proxy}`, like the root.
+    ///
+    /// If the plugin shows local files, pass `demo://{locked}`. The suite then makes a temporary
+    /// folder whose mode lets no one in, and removes it.
     pub fn denied(mut self, uri: impl Into<String>) -> Self {
         self.settings.denied = Some(uri.into());
         self
@@ -143,6 +147,12 @@ impl Suite {
     /// Runs only the cases whose names contain `text`, or the text of another filter.
     pub fn filter(mut self, text: impl Into<String>) -> Self {
         self.settings.filters.push(text.into());
+        self
+    }
+
+    /// Whether the first failure ends the run. The cases that are left become skips.
+    pub fn fail_fast(mut self, fail_fast: bool) -> Self {
+        self.settings.fails_fast = fail_fast;
         self
     }
 

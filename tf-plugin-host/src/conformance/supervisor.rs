@@ -33,8 +33,7 @@ pub(super) struct Supervisor {
     settings: Settings,
     /// How often each slot has hung. Its timeout shrinks with that, or one fault would cost minutes.
     hangs: Mutex<HashMap<String, u32>>,
-    /// Ends the workers behind a proxy, which could go on for minutes.
-    pub(super) is_stopping: AtomicBool,
+    is_stopping: AtomicBool,
 }
 
 impl Supervisor {
@@ -45,6 +44,11 @@ impl Supervisor {
             hangs: Mutex::default(),
             is_stopping: AtomicBool::new(false),
         }
+    }
+
+    /// Ends the workers behind a proxy, which could go on for minutes. Each counts as a hang.
+    pub(super) fn end_outages(&self) {
+        self.is_stopping.store(true, Relaxed);
     }
 
     pub(super) fn run(&self, task: Task) -> Result<Finished> {

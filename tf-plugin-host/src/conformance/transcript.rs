@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::process::ExitStatus;
 use std::time::Duration;
 
+use super::findings::Breakdown;
 use super::verdict::Stop;
 use super::worker::Answer;
 
@@ -15,9 +16,11 @@ pub(super) struct Finished {
     pub(super) warnings: Vec<String>,
     pub(super) schemes: Vec<String>,
     pub(super) calls: Vec<String>,
-    /// Replaces the case's own, after a crash, a hang or a breach of the C contract.
+    /// Replaces the case's own, as after a crash, a hang or a breach of the C contract.
     pub(super) consequence: Option<&'static str>,
     pub(super) output: String,
+    /// Whether the plugin hung, or never recovered from a fault. Both take long to show.
+    pub(super) is_stuck: bool,
 }
 
 impl From<Stop> for Finished {
@@ -32,9 +35,12 @@ impl From<Stop> for Finished {
 
 impl From<Answer> for Finished {
     fn from(answer: Answer) -> Self {
+        let breakdown = answer.findings.breakdown;
         Self {
             stop: answer.stop,
-            warnings: answer.warnings,
+            warnings: answer.findings.warnings,
+            consequence: breakdown.map(Breakdown::consequence),
+            is_stuck: breakdown == Some(Breakdown::AfterTheFault),
             schemes: answer.schemes,
             ..Self::default()
         }
@@ -108,11 +114,7 @@ impl Transcript {
         let mut finished: Finished = match (waited, self.answer) {
             (None, Some(answer)) if status.success() || answer.is_failure() => {
                 culprit = answer.culprit.clone();
-                let consequence = "Nothing checks this, so the damage shows later or never.";
-                Finished {
-                    consequence: culprit.is_some().then_some(consequence),
-                    ..answer.into()
-                }
+                answer.into()
             }
             (None, _) => Finished {
                 consequence: Some("The whole process dies, with no exception to catch."),
@@ -120,6 +122,7 @@ impl Transcript {
             },
             (Some(waited), _) => Finished {
                 consequence: Some("The job hangs, with no error and no time limit."),
+                is_stuck: true,
                 ..Stop::fail(
                     format!("an answer within {waited:.1?}"),
                     format!("a hang {place}"),
@@ -128,6 +131,9 @@ impl Transcript {
             },
         };
 
+        if culprit.is_some() {
+            finished.consequence = Some("Nothing checks this, so the damage shows later or never.");
+        }
         if let Some(fault) = self.fault {
             finished.stop = (finished.stop).map(|stop| stop.during(format!("with {fault}")));
         }

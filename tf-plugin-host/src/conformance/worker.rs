@@ -10,13 +10,14 @@ use std::{env, fs, io, mem};
 use serde::{Deserialize, Serialize};
 
 use super::channel::Channel;
+use super::findings::Findings;
 use super::folder::Folder;
 use super::sandbox::{Job, Sandbox};
 use super::verdict::{Stop, Verdict, expect_eq};
 use super::{cases, launch, rival};
 use crate::proxy::{Port, Proxy};
 use crate::raw::symbols::{self, Built};
-use crate::{Host, Layout};
+use crate::{Host, Layout, process};
 
 const LINKING_ADVICE: &str = "the library leaves TensorFlow's functions undefined, and most \
     releases keep them out of the global scope. Link it to libtensorflow_framework.so.2, or look \
@@ -52,7 +53,7 @@ pub(super) struct Answer {
     pub(super) stop: Option<Stop>,
     /// The call that broke the C contract, where the trace should end.
     pub(super) culprit: Option<String>,
-    pub(super) warnings: Vec<String>,
+    pub(super) findings: Findings,
     pub(super) schemes: Vec<String>,
 }
 
@@ -94,7 +95,7 @@ pub(super) fn perform(plugin: &Built, task: Task, channel: &Arc<Channel>) -> Ans
     if let (Task::Link, Built::Library(path)) = (&task, plugin)
         && symbols::needs_global_symbols(path)
     {
-        answer.warnings.push(LINKING_ADVICE.into());
+        answer.findings.warnings.push(LINKING_ADVICE.into());
         return answer;
     }
     // A plugin may connect as it loads.
@@ -116,14 +117,14 @@ pub(super) fn perform(plugin: &Built, task: Task, channel: &Arc<Channel>) -> Ans
     }
 
     let mut in_sandbox = |host: &mut Host, job, run: &dyn Fn(&mut Sandbox) -> Verdict| {
-        let warnings = &mut answer.warnings;
+        let findings = &mut answer.findings;
         run(&mut Sandbox::enter(
             host,
             plugin,
             job,
             proxy.as_ref(),
             channel,
-            warnings,
+            findings,
         )?)
     };
     let verdict = panic::catch_unwind(AssertUnwindSafe(|| match task {
@@ -147,7 +148,13 @@ pub(super) fn perform(plugin: &Built, task: Task, channel: &Arc<Channel>) -> Ans
         },
         Task::Case(job) => {
             let (case, mode) = (cases::named(&job.name), job.folder.mode);
-            case.conclude(in_sandbox(&mut host, job, &case.run), mode)
+            let is_locked_out = job.folder.is_denied_by_mode && case.needs.is_denied();
+            let run = || case.conclude(in_sandbox(&mut host, job, &case.run), mode);
+            // The threads that the plugin starts at its first use then have no privileges either.
+            match is_locked_out {
+                true => process::without_privileges(run)?,
+                false => run(),
+            }
         }
     }));
     let verdict = verdict.unwrap_or_else(|_| Err(Stop::fail("no panic", "a panic in the case")));

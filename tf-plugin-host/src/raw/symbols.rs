@@ -77,13 +77,28 @@ pub(crate) fn needs_global_symbols(path: &Path) -> bool {
     open(path).is_err_and(|error| error.message().contains("undefined symbol: TF_"))
 }
 
+/// A plugin would then call TensorFlow's functions on the host's statuses, which crashes. Most
+/// releases keep those functions out of the global scope.
+fn has_tensorflow() -> bool {
+    let names = [
+        "libtensorflow_framework.so.2",
+        "libtensorflow_cc.so.2",
+        "libtensorflow.so.2",
+    ];
+    // SAFETY: the flag opens only what is loaded already, so no constructor runs.
+    let is_loaded =
+        |name| unsafe { Library::open(Some(name), RTLD_NOW | libc::RTLD_NOLOAD) }.is_ok();
+    // SAFETY: the symbol is only looked up, never used.
+    let is_global = unsafe { Library::this().get::<*const ()>(b"TF_SetStatus") }.is_ok();
+    is_global || names.into_iter().any(is_loaded)
+}
+
 /// Loads the stand-in for good. The file stays open so that its name keeps meaning the stand-in.
 fn publish_status_functions() -> Result<File, Box<dyn StdError>> {
-    // SAFETY: the symbol is only looked up, never used.
-    if unsafe { Library::this().get::<*const ()>(b"TF_SetStatus") }.is_ok() {
-        return Err(
-            "this process already has a TensorFlow, or another version of this crate".into(),
-        );
+    if has_tensorflow() {
+        let cause = "this process already has a TensorFlow, or another copy of this crate. The mock \
+                     host is for tests, and cannot be used inside a plugin";
+        return Err(cause.into());
     }
     // SAFETY: the name is terminated.
     let descriptor = unsafe { libc::memfd_create(c"tf-plugin-host".as_ptr(), libc::MFD_CLOEXEC) };

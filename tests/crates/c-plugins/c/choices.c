@@ -58,6 +58,29 @@ static void append_alone(Self self, Path path, Handle *file, Status *status) {
 }
 VARIANT(one_writer, fs->new_appendable_file = append_alone)
 
+static void refuse_changes(FilesystemOps *fs) {
+  fs->new_writable_file = fs->new_appendable_file = NULL;
+  fs->create_dir = fs->recursively_create_dir = fs->delete_file = fs->delete_dir = NULL;
+  fs->rename_file = fs->copy_file = NULL;
+  fs->delete_recursively = NULL;
+}
+VARIANT(read_only, refuse_changes(fs))
+
+// Not choices: read-only plugins that the standard fixture must catch.
+static void do_nothing(Self self, Path path, Status *status) {}
+VARIANT(fakes_its_deletes, refuse_changes(fs), fs->delete_file = do_nothing)
+
+static void find_nothing(Self self, Path path, Status *status) {
+  TF_SetStatus(status, NOT_FOUND, path);
+}
+VARIANT(finds_nothing_to_delete, refuse_changes(fs), fs->delete_file = find_nothing)
+
+static int one_page(Self self, Path path, char ***entries, Status *status) {
+  int count = reference.get_children(self, path, entries, status);
+  return count > 1000 ? 1000 : count;
+}
+VARIANT(lists_one_page, refuse_changes(fs), fs->get_children = one_page)
+
 VARIANT(no_appending, fs->new_appendable_file = NULL)
 
 VARIANT(nothing_implemented, *fs = (FilesystemOps){reference.init, reference.cleanup})

@@ -72,7 +72,11 @@ static void expand(Matcher *matcher, const char *base, const char *rest, List *f
   rest += strspn(rest, "/");
   if (!*rest) {
     struct stat info;
-    if (stat(path_of(base), &info) == 0) push(found, base);
+    if (stat(path_of(base), &info) == 0) {
+      push(found, base);
+    } else if (errno == EACCES) {
+      fail(status, base);
+    }
     return;
   }
   char *segment = strndup(rest, strcspn(rest, "/"));

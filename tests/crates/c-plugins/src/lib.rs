@@ -12,3 +12,6 @@ pub const VARIANT: &str = "C_PLUGIN_VARIANT";
 
 /// Prints every call that it gets, under four schemes that fill different slots.
 pub const RECORDING: &str = concat!(env!("OUT_DIR"), "/librecording.so");
+
+/// No plugin, but a library that has the name of TensorFlow's own.
+pub const IMPOSTOR: &str = concat!(env!("OUT_DIR"), "/libimpostor.so");

@@ -181,14 +181,22 @@ fn json_is_all_that_goes_to_standard_output() {
 }
 
 #[test]
-fn an_interrupted_check_removes_its_folder() {
+fn a_slow_check_shows_that_it_is_alive_and_an_interrupted_one_removes_its_folder() {
     let folder = TempDir::new().unwrap();
     let root = format!("cfs://{}", folder.path().display());
-    let mut command = check_command("", &[c_plugins::CORRECT, "--root", &root]);
+    // The hang keeps the run going until it has shown that it is alive.
+    let arguments = [
+        c_plugins::VARIANTS,
+        "--root",
+        &root,
+        "--filter=read::at_the_end",
+        "--timeout=7",
+    ];
+    let mut command = check_command("waits_at_the_end", &arguments);
     let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();
     lines
-        .find(|line| line.as_ref().unwrap().contains("50 of"))
+        .find(|line| line.as_ref().unwrap().contains("0 of 1 done, after"))
         .unwrap()
         .unwrap();
 
@@ -234,4 +242,35 @@ fn cases_can_run_in_the_calling_process() {
     );
     command.env("TF_PLUGIN_DEBUG", "1");
     run(command).expect(0, "is_directory: false }, OK");
+}
+
+#[test]
+fn cases_in_the_calling_process_get_their_variables() {
+    let variable = format!("--env={}=errno_lost", c_plugins::VARIANT);
+    let arguments = [
+        c_plugins::VARIANTS,
+        "--filter=delete_file::missing",
+        &variable,
+    ];
+    let mut command = check_command("", &arguments);
+    command.env("TF_PLUGIN_DEBUG", "1");
+    run(command).expect(1, "FAILED delete_file::missing");
+}
+
+#[test]
+fn fixture_writes_a_folder_that_check_takes() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("new");
+    let path = path.to_str().unwrap();
+    let fixture = || {
+        run(cargo_run(
+            &["--package", "tf-plugin-cli"],
+            "",
+            &["fixture", path],
+        ))
+    };
+    fixture().expect(0, "--fixture");
+    fixture().expect(2, "not empty");
+    let flags = ["--read-only", "--fail-fast", "--fixture", path];
+    check("read_only", "read_only::", &flags).expect(0, "9 passed");
 }

@@ -165,6 +165,21 @@ fn a_crash_or_a_hang_fails_its_own_case_alone() {
 }
 
 #[test]
+fn fail_fast_skips_what_is_left() {
+    let report = variant("batch_needs_statuses")
+        .fail_fast(true)
+        .run()
+        .unwrap();
+    let (_, reason) = report
+        .skips()
+        .find(|it| it.0 == "threads::writers")
+        .unwrap();
+    let is_named = |(name, _)| reason == format!("not run: {name} failed first");
+    assert!(report.failures().any(is_named), "{report}");
+    assert!(report.passes() > 0 && !report.passed());
+}
+
+#[test]
 fn a_random_failure_is_shrunk() {
     let failure = first_failure(variant("rename_after_append").filter("random::"));
     let sequence = failure.expected.split("in the sequence ").nth(1).unwrap();
@@ -222,6 +237,21 @@ fn a_mirror_turns_its_group_on_for_a_root_that_is_not_local() {
     let error = remote("").mirror(other.path()).run().unwrap_err();
     assert!(error.message().contains("the mirror is not"), "{error}");
     assert!(names_in(root.path()).is_empty());
+}
+
+#[test]
+fn a_locked_folder_refuses_even_root_and_is_removed() {
+    let locked = |name| variant(name).denied("cfs://{locked}");
+    let report = passing(locked("").filter("denied::"));
+    assert_eq!(report.skips().count(), 0, "{report}");
+
+    let failure = first_failure(locked("forbidden_is_missing").filter("denied::path_exists"));
+    assert!(failure.got.contains("a false \"not found\""), "{failure}");
+    let uri = failure.calls.last().unwrap().split('"').nth(1).unwrap();
+    let folder = Path::new(uri.trim_start_matches("cfs://"))
+        .parent()
+        .unwrap();
+    assert!(folder.starts_with(std::env::temp_dir()) && !folder.exists());
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::io::{self, BufReader};
 use std::net::TcpStream;
 use std::str::FromStr;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use tf_plugin_sdk::prelude::*;
@@ -21,6 +22,7 @@ fn setting<T: FromStr>(name: &str, default: T) -> T {
 pub struct Client {
     idle: Mutex<Option<TcpStream>>,
     timeout: Mutex<Option<Duration>>,
+    has_lost_its_connection: AtomicBool,
 }
 
 impl Client {
@@ -35,6 +37,9 @@ impl Client {
         let protocol = setting("TOY_PROTOCOL", "HTTP/1.1".to_owned());
         let line = format!("{method} {}?start={start} {protocol}", uri.path_str()?);
         let (attempts, mut reply) = (setting("TOY_ATTEMPTS", 1), Vec::new());
+        if bugs::has("never_reconnects") && self.has_lost_its_connection.load(Relaxed) {
+            return Err(Error::unavailable("the session is closed"));
+        }
         for attempt in 1.. {
             let error = match self.exchange(&server, &line, body, &mut reply, attempts > 1) {
                 Ok(200) => break,
@@ -47,7 +52,10 @@ impl Client {
                 Ok(403) => return Err(Error::permission_denied("status 403").at(uri)),
                 Ok(status) => Error::unavailable(format!("status {status}")),
                 Err(_) if !reply.is_empty() && bugs::has("accepts_cut_bodies") => break,
-                Err(error) => Error::unavailable(error),
+                Err(error) => {
+                    self.has_lost_its_connection.store(true, Relaxed);
+                    Error::unavailable(error)
+                }
             };
             if attempt >= attempts && !bugs::has("retries_for_ever") {
                 return Err(error.at(uri));

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use libtest_mimic::{Arguments, Trial};
 use tf_plugin_host::Plugin;
-use tf_plugin_host::conformance::{Profile, Report, Suite};
+use tf_plugin_host::conformance::{Failure, Profile, Report, Suite};
 
 /// An operation of the group, the method that serves it, and what shows when that method pretends
 /// to have succeeded.
@@ -88,6 +88,11 @@ fn main() -> ExitCode {
         test("with_timeouts_it_passes_stalls", || stalls(1, 0)),
         test("another_protocol_meets_all_but_statuses", another_protocol),
         test("a_proxy_that_is_bypassed_is_an_error", bypassed),
+        test(
+            "a_plugin_that_never_reconnects_fails_once",
+            never_reconnects,
+        ),
+        test("a_failure_with_no_fault_ends_nothing", fails_with_no_fault),
         test("a_run_that_is_dropped_ends_its_outages", dropped),
     ];
     let mut faults = FAULTS.iter().cycle();
@@ -219,6 +224,39 @@ fn bypassed() {
     let elsewhere = remote_plugins::server::start().to_string();
     let error = toy(1).env("TOY_SERVER", elsewhere).run().unwrap_err();
     assert!(error.message().contains("no traffic came"), "{error}");
+}
+
+fn never_reconnects() {
+    let suite = toy(1).env("TOY_BUG", "never_reconnects");
+    let suite = suite.timeout(Duration::from_secs(12));
+    let report = suite
+        .filter("::reset")
+        .filter("::lost_reply")
+        .run()
+        .unwrap();
+    let [(name, failure)] = Vec::from_iter(report.failures())[..] else {
+        panic!("{report}");
+    };
+    assert!(
+        failure.consequence.contains("every later call fails"),
+        "{failure}"
+    );
+    let others = report.skips().filter(|(_, reason)| reason.contains(name));
+    assert_eq!(others.count(), OPERATIONS.len() * 2 - 1, "{report}");
+}
+
+/// The server refuses every large file in `/full`.
+fn fails_with_no_fault() {
+    let suite = toy(1).root("toy://{proxy}/full");
+    let suite = suite.timeout(Duration::from_secs(12));
+    let suite = suite.filter("write_large_file::reset");
+    let report = suite.filter("write_large_file::http_500").run().unwrap();
+    let is_explained = |(_, it): &(_, &Failure)| it.consequence.contains("before any fault");
+    assert_eq!(
+        report.failures().filter(is_explained).count(),
+        2,
+        "{report}"
+    );
 }
 
 /// Were the run to wait for its cases, this test would take a day.

@@ -55,7 +55,7 @@ fn toy() -> (Suite, String) {
 }
 
 #[test]
-fn a_correct_plugin_passes_and_leaves_nothing() {
+fn a_correct_plugin_passes_every_time_and_leaves_nothing() {
     let (suite, server) = toy();
     let suite = suite.filter("denied::").filter("full::");
     let runs = if env::var("TESTS_FULL").is_ok_and(|it| it == "1") {

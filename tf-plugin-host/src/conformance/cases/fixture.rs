@@ -1,11 +1,13 @@
 //! Read-only plugins: agreement with the author's fixture, and refusal to change anything.
 
 use super::operations::consequence_of;
-use crate::conformance::case::{Cases, FIXED, PLANTED};
+use crate::conformance::case::{Cases, FIXED, READ_ONLY};
+use crate::conformance::folder::Mode;
 use crate::conformance::model::{Model, Place};
 use crate::conformance::sandbox::Sandbox;
 use crate::conformance::step::Step::{self, *};
-use crate::conformance::verdict::{Stop, Verdict, expect_eq};
+use crate::conformance::verdict::{Stop, Verdict, ensure, expect_eq, honest};
+use crate::error::code_of;
 use crate::{Code, Host, Result};
 
 type Lookup = fn(&str) -> Step<'_>;
@@ -99,7 +101,7 @@ pub(super) fn add(cases: &mut Cases) {
         "A job believes that it saved or deleted something, and it did not.",
     );
     for (name, step, attempt) in ATTEMPTS {
-        cases.add(name, PLANTED, move |t| tells_the_truth(t, step, attempt));
+        cases.add(name, READ_ONLY, move |t| tells_the_truth(t, step, attempt));
     }
 }
 
@@ -138,12 +140,13 @@ pub(super) fn on_several_files(
 ) -> impl Fn(&mut Sandbox) -> Verdict {
     const MOST: usize = 6;
     move |t| {
-        let files = t.model.files().filter(|(_, bytes)| !bytes.is_empty());
+        let files = t.model.samples().into_iter();
         let mut files = Vec::from_iter(files.map(|(path, bytes)| (bytes.len(), path.to_owned())));
         if files.is_empty() {
             return run(t);
         }
         files.sort();
+        files.dedup_by_key(|(size, _)| *size);
         let mut ranks = Vec::from_iter(
             (0..MOST)
                 .rev()
@@ -157,11 +160,20 @@ pub(super) fn on_several_files(
     }
 }
 
-/// A change must be refused and leave all as it was, or else really happen. Here UNIMPLEMENTED is
-/// the right answer, not a skip.
+/// A change must be refused and leave all as it was, or else really happen on the local disk. Here
+/// UNIMPLEMENTED is the right answer, not a skip.
 fn tells_the_truth(t: &mut Sandbox, step: Step, attempt: Attempt) -> Verdict {
     t.given(&[Write("f", 4), CreateDir("d")])?;
     let outcome = attempt(t.host, &t.uri(""));
+    if code_of(&outcome) != Some(Code::Unimplemented) {
+        honest(outcome.clone())?.ok();
+    }
+    if t.mode() == Mode::Packed {
+        ensure(outcome.is_err(), format!("a refusal of {step}"), "OK")?;
+        return t
+            .verify(&["g"])
+            .map_err(|stop| stop.during("after a refusal"));
+    }
     if outcome.is_ok() {
         t.model.apply(step, Vec::new());
     }

@@ -7,7 +7,7 @@ use std::io::ErrorKind;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use crate::conformance::case::{Cases, Flag, OWN_FILES, WRITABLE};
+use crate::conformance::case::{Cases, FRESH_FILES, Flag, WRITABLE};
 use crate::conformance::sandbox::Sandbox;
 use crate::conformance::step::Step::*;
 use crate::conformance::verdict::{
@@ -33,7 +33,7 @@ const BESIDE_A_DOT_FILE: [(&str, Change); 3] = [
 ];
 
 pub(super) fn add(cases: &mut Cases) {
-    let [reading, writing] = [OWN_FILES, WRITABLE].map(|needs| needs.given(Flag::Mirror));
+    let [reading, writing] = [FRESH_FILES, WRITABLE].map(|needs| needs.given(Flag::Mirror));
     cases.group(
         "mirror",
         "A dataset made of links is read in part, or not found.",

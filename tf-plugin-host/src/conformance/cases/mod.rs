@@ -24,6 +24,7 @@ mod writing;
 use std::sync::LazyLock;
 
 pub(super) use registration::{NAME as REGISTRATION, judge as judge_registration, reads_a_file};
+pub(super) use rivals::sizes_around_buffers;
 
 use super::case::{Case, Cases};
 

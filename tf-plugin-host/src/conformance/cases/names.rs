@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
-use crate::conformance::case::{Cases, EVERY_MODE, OWN_FILES};
+use crate::conformance::case::{Cases, EVERY_MODE, FRESH_FILES, OWN_FILES};
 use crate::conformance::folder::Mode;
 use crate::conformance::profile::Ability;
 use crate::conformance::sandbox::Sandbox;
@@ -86,7 +86,7 @@ pub(super) fn add(cases: &mut Cases) {
     });
     cases.add("deep", OWN_FILES, deep);
     cases.add("too_long", EVERY_MODE, too_long);
-    cases.add("not_utf8", OWN_FILES.and(Ability::AnyName), not_utf8);
+    cases.add("not_utf8", FRESH_FILES.and(Ability::AnyName), not_utf8);
 }
 
 /// A translation may keep the scheme and host, or add a prefix, so all is relative to the folder's.

@@ -71,3 +71,11 @@ SLOT_FAULT(moves_what_it_sees, "mirror::dot_files_move_with_their_directory", fs
 
 FAULT(sync_stores_nothing, "mirror::stores_what_it_acknowledges", use_buffered_writer(scheme),
       writer->sync = reference_writer.flush)
+
+static void remembers_what_is_missing(Self self, Path path, Status *status) {
+  static char missing[PATH_MAX];
+  if (strcmp(path, missing) == 0) return TF_SetStatus(status, NOT_FOUND, path);
+  reference.path_exists(self, path, status);
+  if (!*missing && !ok(status)) snprintf(missing, sizeof missing, "%s", path);
+}
+SLOT_FAULT(remembers_what_is_missing, "mirror::outside_change_after_flush_caches", fs->path_exists)

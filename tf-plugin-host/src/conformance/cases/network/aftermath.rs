@@ -5,6 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::attempt::{Attempt, read_through};
+use crate::conformance::findings::Breakdown;
 use crate::conformance::model::{Model, Place, is_beneath};
 use crate::conformance::profile::Ability;
 use crate::conformance::sandbox::Sandbox;
@@ -25,6 +26,7 @@ pub(super) fn eventually<'a, T>(
         match action(t)? {
             Ok(value) => return Ok(value),
             Err(error) if started.elapsed() > limit => {
+                t.findings.breakdown = Some(Breakdown::AfterTheFault);
                 let expected = format!("a plugin that works again within {limit:.1?}");
                 return Err(Stop::fail(expected, error));
             }

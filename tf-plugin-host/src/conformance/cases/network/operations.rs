@@ -1,6 +1,6 @@
 //! The operations that faults meet.
 
-use crate::conformance::case::{EVERY_MODE, Needs, OWN_FILES, Scene, WRITABLE};
+use crate::conformance::case::{EVERY_MODE, Needs, Scene, WRITABLE};
 use crate::conformance::folder::Mode;
 use crate::conformance::sandbox::Sandbox;
 use crate::conformance::step::Step::{self, *};
@@ -23,8 +23,8 @@ pub(super) enum Action {
     OnFile(usize, fn(&str) -> Step),
     /// A step on a few directories and files, or on the author's fixture.
     OnTree(Step<'static>),
-    /// A step on the directory `d` of the scene [`PAGES`].
-    OnPages(Step<'static>),
+    /// A step on the directory `d` of the scene [`PAGES`], or on the fixture's largest.
+    OnPages(fn(&str) -> Step),
     /// The steps that set the scene, and the change.
     Change(&'static [Step<'static>], Step<'static>),
     /// Writes `f` in stages, with a sync after each.
@@ -45,6 +45,9 @@ pub(super) const TREE: &[Step] = &[
 pub(super) const PAGES: Scene = Scene {
     name: "pages",
     set: |t| {
+        if t.mode() == Mode::Fixed {
+            return Ok(());
+        }
         let _quiet = t.quietly("writing many files");
         with_pages(t, |t, step| t.given(&[step]))
     },
@@ -68,7 +71,7 @@ const STAYS: &str = "A job believes that it made or deleted something, and it di
 const fn operation(name: &'static str, consequence: &'static str, action: Action) -> Operation {
     let (needs, scene) = match action {
         OnFile(..) | OnTree(_) => (EVERY_MODE, None),
-        OnPages(_) => (OWN_FILES, Some(PAGES)),
+        OnPages(_) => (EVERY_MODE, Some(PAGES)),
         Change(..) | Sync => (WRITABLE, None),
     };
     let slot = match action {
@@ -109,7 +112,7 @@ pub(super) static ALL: [Operation; 21] = [
     operation("recursively_create_dir", STAYS, Change(&[], CreateDirAll("d/e"))),
     operation("read", ENDS_EARLY, OnFile(1_500_000, |path| Read(path))),
     operation("region", ENDS_EARLY, OnFile(3000, |path| Region(path))),
-    operation("get_children", MISSES_FILES, OnPages(List("d"))),
+    operation("get_children", MISSES_FILES, OnPages(|path| List(path))),
     operation("get_matching_paths", MISSES_FILES, OnTree(Glob("*/*"))),
     operation("is_directory", LOOKS_ABSENT, OnTree(IsDirectory(""))),
     operation("stat", LOOKS_ABSENT, OnFile(3000, |path| Stat(path))),

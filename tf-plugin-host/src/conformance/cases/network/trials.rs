@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use super::aftermath::{self, eventually};
 use super::attempt::{self, Attempt};
 use super::operations::{Action, Operation, PAGES, TREE, with_pages};
+use crate::conformance::findings::Breakdown;
 use crate::conformance::folder::Mode;
 use crate::conformance::model::Model;
 use crate::conformance::sandbox::Sandbox;
@@ -42,7 +43,8 @@ impl Plan {
                 format!("the {slot} slot is null, and TensorFlow's default hides failures");
             return Err(Stop::Skip(reason));
         }
-        let (started, subject) = (Instant::now(), choose_subject(t, operation.action)?);
+        let started = Instant::now();
+        let subject = before_any_fault(t, |t| choose_subject(t, operation.action))?;
         let mut trials = Trials {
             proxy,
             action: operation.action,
@@ -51,7 +53,7 @@ impl Plan {
             has_failed: false,
             longest: Duration::ZERO,
         };
-        let requests = trials.rehearse(t)?;
+        let requests = before_any_fault(t, |t| trials.rehearse(t))?;
         if requests.is_empty() {
             return Err(Stop::skip("the operation sends nothing through the proxy"));
         }
@@ -86,6 +88,13 @@ impl Plan {
     }
 }
 
+fn before_any_fault<T>(
+    t: &mut Sandbox,
+    run: impl FnOnce(&mut Sandbox) -> Verdict<T>,
+) -> Verdict<T> {
+    run(t).inspect_err(|_| t.findings.breakdown = Some(Breakdown::BeforeAnyFault))
+}
+
 /// Each fault with each index, in an order whose first few have every fault and many indices.
 fn alternate(faults: &[Fault], indices: &[usize]) -> impl Iterator<Item = (Fault, usize)> {
     (0..faults.len()).flat_map(move |round| {
@@ -101,12 +110,19 @@ fn choose_subject(t: &mut Sandbox, action: Action) -> Verdict<String> {
         Action::OnFile(length, _) => return t.sample_path(length),
         Action::OnTree(_) if mode == Mode::Fixed => t.require_directories()?,
         Action::OnTree(_) => t.require_directories().and_then(|()| t.given(TREE))?,
+        Action::OnPages(_) if mode == Mode::Fixed => {
+            t.require_directories()?;
+            let paths = [""].into_iter().chain(t.model.paths());
+            let largest = paths.max_by_key(|path| t.model.children(path).len());
+            return Ok(largest.unwrap_or_default().into());
+        }
         Action::OnPages(_) => {
             t.folder = t.folder.sibling(PAGES.name);
             with_pages(t, |t, step| {
                 t.model.apply(step, Vec::new());
                 Ok(())
             })?;
+            return Ok("d".into());
         }
         Action::Change(..) | Action::Sync => {}
     }
@@ -126,8 +142,8 @@ struct Trials<'a> {
 impl<'a> Trials<'a> {
     fn step(&self) -> Step<'a> {
         match self.action {
-            Action::OnFile(_, step) => step(self.subject),
-            Action::OnTree(step) | Action::OnPages(step) | Action::Change(_, step) => step,
+            Action::OnFile(_, step) | Action::OnPages(step) => step(self.subject),
+            Action::OnTree(step) | Action::Change(_, step) => step,
             Action::Sync => Write("f", 0),
         }
     }

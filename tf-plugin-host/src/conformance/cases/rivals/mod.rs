@@ -5,6 +5,8 @@
 mod readers;
 mod writers;
 
+pub(in crate::conformance) use readers::sizes_around_buffers;
+
 use crate::conformance::case::Cases;
 
 pub(super) fn add(cases: &mut Cases) {

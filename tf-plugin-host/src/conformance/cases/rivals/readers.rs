@@ -215,12 +215,16 @@ fn growing_file(t: &mut Sandbox) -> Verdict {
     Ok(())
 }
 
-fn unchanged_file(t: &mut Sandbox) -> Verdict {
+pub(in crate::conformance) fn sizes_around_buffers() -> impl Iterator<Item = usize> {
     let buffers = [4 * KIB, 64 * KIB, 128 * KIB, 256 * KIB, 512 * KIB, MIB];
     let sizes = buffers
         .into_iter()
         .flat_map(|size| [size - 1, size, size + 1]);
-    for size in sizes.chain([4 * MIB]) {
+    sizes.chain([4 * MIB])
+}
+
+fn unchanged_file(t: &mut Sandbox) -> Verdict {
+    for size in sizes_around_buffers() {
         let (uri, contents) = t.sample(size)?;
         t.channel.send('!', "");
         // As `read_file` does, as `GFile.read` does, and in reads that end where the file does.
