@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use tf_plugin_sdk::layers::Retry;
+use tf_plugin_sdk::layers::plan::Limits;
 use tf_plugin_sdk::{ByteSize, Error, OptionValue, Options, Result, Stats, UriBuf};
 
 use crate::settings::Settings;
 
-/// Less than this takes a network hardly less time, so it is not worth a request in parallel.
-const SMALLEST_CHUNK: u64 = 1 << 20;
 const LARGEST_PREVIEW: u64 = 1 << 20;
 /// No machine has this much, and within it no sum of sizes and an offset overflows.
 const LARGEST_SIZE: u64 = 1 << 50;
@@ -31,12 +30,7 @@ pub struct Config {
     pub upload_memory: u64,
     pub flush_interval: Duration,
     pub preview_size: u64,
-    /// This and the next two are in rising order.
-    pub min_fetch: u64,
-    pub min_chunk: u64,
-    pub chunk_size: u64,
-    pub read_concurrency: usize,
-    pub read_memory: u64,
+    pub reading: Limits,
     pub immutable: Vec<UriBuf>,
     pub stats: Stats,
 }
@@ -53,8 +47,12 @@ impl Config {
         let chunk_size = "read_ahead_chunk_size";
         positive(options, chunk_size, defaults.read_ahead_chunk_size)?;
         let chunk_size = useful(chunk_size, defaults.read_ahead_chunk_size, 1)?;
-        let min_fetch = size("read_ahead_min_fetch", ByteSize::kib(64))?.min(chunk_size);
-        let read_concurrency = defaults.read_ahead_concurrency;
+        let min_fetch = size("read_ahead_min_fetch", ByteSize::kib(64))?;
+        let fetches = positive(
+            options,
+            "read_ahead_concurrency",
+            defaults.read_ahead_concurrency,
+        )?;
         Ok(Self {
             // Patient, because TensorFlow takes a failure to find a checkpoint for a reason to
             // start from scratch.
@@ -66,19 +64,15 @@ impl Config {
             upload_memory: memory("upload_memory", 96)?,
             flush_interval: options.fixed("flush_interval", Duration::ZERO)?,
             preview_size: size("preview_size", defaults.preview_size)?.min(LARGEST_PREVIEW),
-            min_fetch,
-            min_chunk: SMALLEST_CHUNK.clamp(min_fetch, chunk_size),
-            chunk_size,
-            read_concurrency: positive(options, "read_ahead_concurrency", read_concurrency)?
-                .min(1 << 12),
-            read_memory: memory("read_ahead_memory", 128)?,
+            reading: Limits::new(
+                min_fetch,
+                chunk_size,
+                fetches,
+                memory("read_ahead_memory", 128)?,
+            ),
             immutable: prefixes(options, "immutable")?,
             stats: options.stats(),
         })
-    }
-
-    pub fn fetches_ahead(&self) -> bool {
-        self.read_concurrency > 1 && self.read_memory > 0
     }
 }
 

@@ -7,7 +7,6 @@ use tf_plugin_sdk::defaults;
 use tf_plugin_sdk::prelude::*;
 
 use crate::client::Client;
-use crate::names::recent::RecentListings;
 use crate::names::{delete, directories, glob, lookup, rename, tree};
 use crate::read::Opener;
 use crate::runtime::block_on;
@@ -18,17 +17,14 @@ use crate::write::{StreamedFile, UploadedFile, Uploader};
 pub struct Remote {
     client: Arc<Client>,
     opener: Opener,
-    listings: RecentListings,
 }
 
 impl Remote {
-    /// With `stat_fetches`, a `stat` starts the download that usually follows it.
-    pub fn new(client: Client, stat_fetches: bool) -> Result<Self> {
+    pub fn new(client: Client) -> Result<Self> {
         let client = Arc::new(client);
         Ok(Self {
-            opener: Opener::new(&client, stat_fetches)?,
+            opener: Opener::new(&client)?,
             client,
-            listings: RecentListings::default(),
         })
     }
 
@@ -70,20 +66,21 @@ impl Remote {
 #[deny(clippy::missing_trait_methods)]
 impl Filesystem for Remote {
     fn stat(&self, uri: Uri<'_>) -> Result<Metadata> {
-        Ok(self.opener.stat(&self.client.locate(uri)?, uri)?.metadata())
+        Ok(self.opener.stat(&self.client.locate(uri)?)?.metadata())
     }
 
     fn exists(&self, uri: Uri<'_>) -> Result<()> {
-        self.opener.probe(&self.client.locate(uri)?).map(drop)
+        self.opener.stat(&self.client.locate(uri)?).map(drop)
     }
 
     fn is_dir(&self, uri: Uri<'_>) -> Result<bool> {
         let (client, key) = (&self.client, self.client.locate(uri)?);
-        if let Some(is_dir) = self.listings.take_is_dir(&key) {
+        if let Some(is_dir) = client.facts.take_is_dir(&key) {
+            client.count_hit();
             return Ok(is_dir);
         }
-        let found = match client.catalog(&key) {
-            Some(_) => self.opener.probe(&key),
+        let found = match client.facts.immutable_prefix(&key) {
+            Some(_) => self.opener.stat(&key),
             None => block_on(lookup::find(client, &key)),
         };
         Ok(found?.is_dir())
@@ -99,9 +96,9 @@ impl Filesystem for Remote {
 
     fn list(&self, uri: Uri<'_>) -> Result<Vec<Entry>> {
         let key = self.client.locate(uri)?;
-        let watch = self.client.watch(&key);
+        let watch = self.client.facts.watch(&key);
         let entries = block_on(directories::list(&self.client, &key, uri))?;
-        self.listings.keep(&key, watch, &entries);
+        self.client.facts.record_kinds(&watch, &key, &entries);
         Ok(entries)
     }
 
@@ -200,6 +197,6 @@ impl Filesystem for Remote {
     }
 
     fn flush_caches(&self) {
-        self.client.forget_everything();
+        self.client.facts.forget_all();
     }
 }

@@ -37,7 +37,6 @@
 
 #![forbid(unsafe_code)]
 
-mod budget;
 mod client;
 mod config;
 mod filesystem;
@@ -92,12 +91,8 @@ pub fn filesystem_with(
     options: &Options,
 ) -> Result<Box<dyn Filesystem>> {
     let client = Client::new(store, Config::read(&settings, options)?)?;
-    let disk = DiskCache::new()
-        .endpoint(settings.endpoint)
-        .with_options(options)?;
-    let fs = disk
-        .clone()
-        .wrap(Remote::new(client, !disk.is_on())?, options)?;
+    let disk = DiskCache::new().endpoint(settings.endpoint);
+    let fs = disk.wrap(Remote::new(client)?, options)?;
     // The caches are off by default: workers wait for each other's files to appear and grow.
     let fs = BlockCache::new()
         .capacity(ByteSize::new(0))

@@ -15,7 +15,8 @@ use tf_plugin_sdk::ByteSize;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Settings {
-    /// The server, if URIs do not name it. It keeps two servers' files apart in the disk cache.
+    /// Whatever decides which server a URI means, or any constant if URIs alone do. Without it,
+    /// processes share the disk cache only if they have the same options and environment.
     pub endpoint: String,
     /// A request fails when no byte has moved for this long. The default is 20 s.
     pub idle_timeout: Duration,
@@ -24,7 +25,7 @@ pub struct Settings {
     pub concurrency: usize,
     /// The size of an upload's parts. The default is 8 MiB.
     pub part_size: ByteSize,
-    /// How many of a file's first bytes `stat` and open fetch along with its size, so that reading a
+    /// How many of a file's first bytes an open fetches along with its size, so that reading a
     /// small file takes one round trip. The default is 64 KiB, and the most 1 MiB.
     pub preview_size: ByteSize,
     /// The most that one of a read's parallel requests asks for. The default is 4 MiB.

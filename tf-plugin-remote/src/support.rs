@@ -1,7 +1,7 @@
 //! Small helpers for locks, outcomes and parallel requests.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use futures::stream::{FuturesUnordered, StreamExt};
 use tf_plugin_sdk::{Code, Error, Result};
@@ -9,15 +9,6 @@ use tf_plugin_sdk::{Code, Error, Result};
 /// No store's code runs under a lock, so its panics leave nothing half done.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Adds to a list, and drops its dead entries before it would grow.
-pub fn push_weak<T: ?Sized>(list: &mut Vec<Weak<T>>, entry: Weak<T>) {
-    if list.len() == list.capacity() {
-        list.retain(|entry| entry.strong_count() > 0);
-        list.reserve(list.len());
-    }
-    list.push(entry);
 }
 
 /// Separates "it is not there" from every other failure.

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+use tf_plugin_remote::Precondition;
 use tf_plugin_remote::http::{self, Client, Request, header};
 use tf_plugin_remote::prelude::*;
 
@@ -56,7 +57,12 @@ impl Store for Remote {
     }
 
     async fn put(&self, key: &Key, body: Body) -> Result<()> {
-        self.client.call(Request::put(url(key)), body).await?;
+        let mut request = Request::put(url(key));
+        // So that two processes that append to one file cannot erase each other's lines.
+        if let Some((name, value)) = body.precondition().map(Precondition::header) {
+            request = request.header(name, value);
+        }
+        self.client.call(request, body).await?;
         Ok(())
     }
 

@@ -57,7 +57,16 @@ fn serve(mut connection: &TcpStream, files: &Mutex<Files>) -> io::Result<()> {
         let (key, _) = rest.split_once(' ').unwrap_or_default();
         let (status, lines, body) = {
             let mut files = files.lock().unwrap();
-            answer(&mut files, method, key, header("range"), body)
+            let tag = files.get(key).map(|file| format!("\"{}\"", file.tag()));
+            let holds = match (header("if-match"), header("if-none-match")) {
+                ("", "") => true,
+                ("", _) => tag.is_none(),
+                (wanted, _) => tag.as_deref() == Some(wanted),
+            };
+            match holds {
+                true => answer(&mut files, method, key, header("range"), body),
+                false => (412, String::new(), Vec::new()),
+            }
         };
         let len = body.len();
         let head = format!("HTTP/1.1 {status} \r\n{lines}Content-Length: {len}\r\n\r\n");

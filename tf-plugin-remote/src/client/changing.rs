@@ -28,9 +28,7 @@ impl Change<'_> {
             .into_iter()
             .flatten()
         {
-            let key = key.with_path(path);
-            (client.catalogs_around(&key)).for_each(|catalog| catalog.forget(&key));
-            client.changes.expire(Some(&key));
+            client.facts.forget(&key.with_path(path));
         }
     }
 }

@@ -38,7 +38,10 @@ impl Client {
         loop {
             let start = || async {
                 let access = file.access(self, &last).await?;
-                Ok((first_bytes(&access, range.clone()).await?, access.is_pinned))
+                Ok((
+                    first_bytes(&access, range.clone()).await?,
+                    access.is_pinned(),
+                ))
             };
             let ((download, bytes), is_pinned) = self.look_up(&file.key, start).await?;
             let object = &download.object;

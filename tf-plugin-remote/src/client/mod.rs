@@ -1,10 +1,9 @@
 //! A store's requests, each with its retries and its idle timeout.
 
 mod attempt;
-mod catalog;
-mod changes;
 mod changing;
 mod erased;
+mod facts;
 mod fetch;
 mod listed;
 mod opened;
@@ -18,13 +17,12 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use futures::stream::{self, Stream};
-use tf_plugin_sdk::{Result, Uri};
+use tf_plugin_sdk::{Counter, Result, Uri};
 
 use self::attempt::{Traffic, attempt};
-pub use self::catalog::{Catalog, SMALL_FILE};
-use self::changes::Changes;
-pub use self::changes::Watch;
 use self::erased::DynStore;
+pub use self::facts::{Facts, SMALL_FILE, Watch};
+pub use self::fetch::Origin;
 pub use self::listed::{Listed, dot_name, hidden_name, is_reachable};
 pub use self::opened::OpenedFile;
 pub use self::pieces::Pieces;
@@ -41,25 +39,23 @@ pub struct Client {
     store: Box<dyn DynStore>,
     pub capabilities: Capabilities,
     pub config: Config,
+    pub facts: Facts,
     /// By authority.
     servers: Mutex<HashMap<String, Arc<Server>>>,
-    changes: Changes,
     rechecks: Rechecks,
-    catalogs: Vec<Catalog>,
 }
 
 impl Client {
     pub fn new(store: impl Store, config: Config) -> Result<Self> {
         let prefixes = config.immutable.iter();
-        let catalogs = prefixes.map(|uri| Store::locate(&store, uri.as_uri()).map(Catalog::new));
-        let catalogs = catalogs.collect::<Result<_>>();
+        let prefixes = prefixes.map(|uri| Store::locate(&store, uri.as_uri()));
+        let prefixes = prefixes.collect::<Result<_>>();
         Ok(Self {
-            catalogs: catalogs.map_err(|error| error.context("in the option immutable"))?,
+            facts: Facts::new(prefixes.map_err(|error| error.context("in the option immutable"))?),
             capabilities: store.capabilities(),
             store: Box::new(store),
             config,
             servers: Mutex::default(),
-            changes: Changes::default(),
             rechecks: Rechecks::default(),
         })
     }
@@ -68,22 +64,9 @@ impl Client {
         self.store.locate(uri).map_err(|error| error.at(uri))
     }
 
-    pub fn watch(&self, key: &Key) -> Arc<Watch> {
-        self.changes.watch(key)
-    }
-
-    /// That of the immutable prefix which holds `key`, if one does.
-    pub fn catalog(&self, key: &Key) -> Option<&Catalog> {
-        (self.catalogs.iter()).find(|catalog| key.starts_with(&catalog.prefix))
-    }
-
-    pub fn immutable_prefixes(&self) -> impl Iterator<Item = &Key> {
-        self.catalogs.iter().map(|catalog| &catalog.prefix)
-    }
-
-    pub fn forget_everything(&self) {
-        self.changes.expire(None);
-        (self.catalogs.iter()).for_each(|catalog| catalog.forget(&catalog.prefix));
+    /// Counts an answer that the facts gave in the store's place.
+    pub fn count_hit(&self) {
+        self.config.stats.add(Counter::CacheHits, 1);
     }
 
     /// What is at `key`, or what a link there leads to.
@@ -99,19 +82,11 @@ impl Client {
     /// One page, and the query for the next unless it is the last.
     pub async fn list(&self, query: Query) -> Result<(Vec<Listed>, Option<Query>)> {
         let directory = query.directory();
-        let catalogs = self.catalogs_around(directory);
-        let catalogs: Vec<_> = catalogs.map(|it| (it, it.generation())).collect();
+        let watch = self.facts.watch(directory);
         let page = self.request(directory, || self.store.list(&query)).await?;
         let next = query.after(&page)?;
         let entries = Listed::all(page, &query, &self.capabilities)?;
-        for (catalog, generation) in catalogs {
-            catalog.record_page(
-                generation,
-                &query,
-                &entries,
-                next.as_ref().and_then(Query::cursor),
-            );
-        }
+        (self.facts).record_page(&watch, &query, &entries, next.as_ref());
         Ok((entries, next))
     }
 
@@ -155,9 +130,5 @@ impl Client {
             servers.retain(|_, server| Arc::strong_count(server) > 1);
         }
         Arc::clone(servers.entry(key.authority().to_owned()).or_default())
-    }
-
-    fn catalogs_around(&self, key: &Key) -> impl Iterator<Item = &Catalog> {
-        (self.catalogs.iter()).filter(move |catalog| catalog.prefix.overlaps(key))
     }
 }

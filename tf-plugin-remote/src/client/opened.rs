@@ -34,8 +34,7 @@ pub struct Access<'a> {
     client: &'a Client,
     key: &'a Key,
     source: Option<Arc<OpenSource>>,
-    /// Whether no other file can have shown through it.
-    pub is_pinned: bool,
+    is_reopened: bool,
 }
 
 impl OpenedFile {
@@ -71,7 +70,7 @@ impl OpenedFile {
         Ok(Access {
             client,
             key: &self.key,
-            is_pinned: !slot.is_reopened && source.as_ref().is_some_and(|it| it.0.is_pinned()),
+            is_reopened: slot.is_reopened,
             source,
         })
     }
@@ -88,6 +87,11 @@ impl Drop for OpenedFile {
 }
 
 impl Access<'_> {
+    /// Whether no other file can have shown through it.
+    pub fn is_pinned(&self) -> bool {
+        !self.is_reopened && self.source.as_ref().is_some_and(|it| it.0.is_pinned())
+    }
+
     pub async fn head(&self) -> Result<Object> {
         match &self.source {
             Some(source) => source.0.head().await,

@@ -5,7 +5,6 @@ pub mod directories;
 mod empty_dirs;
 pub mod glob;
 pub mod lookup;
-pub mod recent;
 pub mod rename;
 mod rmdir;
 pub mod tree;

@@ -2,139 +2,179 @@
 
 use std::ops::Range;
 use std::pin::pin;
-use std::sync::{Arc, OnceLock};
-use std::time::Instant;
+use std::sync::Arc;
 
 use futures::future::{Either, select};
-use tf_plugin_sdk::{Error, Result};
+use tf_plugin_sdk::layers::plan::{self, Claim, Fetch, Limits, Memory};
+use tf_plugin_sdk::{Error, Result, Version};
 use tokio::runtime::Handle;
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::{Notify, Semaphore, SetOnce};
 use tokio::task::AbortHandle;
 
-use super::memory::Memory;
-use crate::budget::Claim;
-use crate::client::Client;
-use crate::runtime::{self, guarded};
-use crate::store::{Key, Object};
+use crate::client::{Client, OpenedFile, Origin};
+use crate::runtime::{self, block_on, guarded};
+
+/// What a chunk holds besides its bytes and its name: a task, a reply and their bookkeeping.
+pub const OVERHEAD: u64 = 2 << 10;
 
 /// What the readers of one filesystem share.
 pub struct Fetcher {
     pub client: Arc<Client>,
-    pub memory: &'static Memory,
+    pub memory: Arc<Memory>,
     runtime: &'static Handle,
     /// For the fetches that no reader waits for yet.
     turns: Arc<Semaphore>,
 }
 
+/// Starts the chunks of one file.
+#[derive(Clone)]
+pub struct FileFetcher {
+    pub shared: Arc<Fetcher>,
+    pub file: Arc<OpenedFile>,
+}
+
 /// Dropping it ends the fetch.
 pub struct Chunk {
     range: Range<u64>,
-    /// The request went out no earlier than this.
-    pub planned: Instant,
     shared: Arc<Shared>,
     task: AbortHandle,
 }
 
 #[derive(Default)]
 struct Shared {
-    outcome: OnceLock<Result<Fetched>>,
+    outcome: SetOnce<Result<Fetched>>,
     needed: Notify,
 }
 
 /// Bytes from one version of a file.
 pub struct Fetched {
-    pub object: Object,
+    pub origin: Origin,
     pub bytes: Vec<u8>,
+    /// For a whole file whose version is weak: the hash of its bytes, which is a strong one.
+    pub hash: Option<Version>,
     /// Last, so that the memory is free before it is offered again.
     _claim: Option<Claim>,
 }
 
 impl Fetcher {
-    pub fn new(client: &Arc<Client>) -> Result<Self> {
-        Ok(Self {
+    pub fn new(client: &Arc<Client>) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self {
             client: Arc::clone(client),
             memory: Memory::of_process(),
             runtime: runtime::handle()?,
-            turns: Arc::new(Semaphore::new(client.config.read_concurrency)),
-        })
+            turns: Arc::new(Semaphore::new(client.config.reading.concurrency as usize)),
+        }))
+    }
+}
+
+impl FileFetcher {
+    pub fn new(shared: &Arc<Fetcher>, file: OpenedFile) -> Self {
+        let (shared, file) = (Arc::clone(shared), Arc::new(file));
+        Self { shared, file }
     }
 
-    /// The memory for fetching ahead. The last eighth is kept for readers that would otherwise go
-    /// a few bytes at a time.
-    pub fn ahead_limit(&self) -> u64 {
-        self.client.config.read_memory / 8 * 7
+    /// Fetches `range` ahead, unless the memory for that is short.
+    pub fn start_ahead(&self, range: Range<u64>) -> Option<Arc<Chunk>> {
+        self.start(range, None, self.limits().ahead_memory())
     }
 
-    /// Starts a fetch, unless that would take all readers beyond `limit`.
-    pub fn start_within(&self, key: &Key, range: Range<u64>, limit: u64) -> Option<Arc<Chunk>> {
-        let claim = self.memory.claim(range.end - range.start, limit)?;
-        Some(self.start(key, range, Some(claim)))
+    /// Fetches a short range, even if the memory is short.
+    pub fn start_anyway(&self, range: Range<u64>) -> Arc<Chunk> {
+        (self.start(range.clone(), None, self.limits().memory))
+            .unwrap_or_else(|| self.spawn(range, None))
     }
 
-    pub fn start(&self, key: &Key, range: Range<u64>, mut claim: Option<Claim>) -> Arc<Chunk> {
+    fn overhead(&self) -> u64 {
+        OVERHEAD + 3 * self.file.key.path().len() as u64
+    }
+
+    fn spawn(&self, range: Range<u64>, claim: Option<Claim>) -> Arc<Chunk> {
         // Allocated by the reader. glibc keeps freed memory for the thread that allocated it, so
         // chunks from every worker would leave the process far above its budget.
-        let mut bytes = Vec::with_capacity((range.end - range.start) as usize);
-        let (client, key, wanted) = (Arc::clone(&self.client), key.clone(), range.clone());
-        let fetch = guarded(async move {
-            let keep = |piece: &[u8]| bytes.extend_from_slice(piece);
-            let object = client
-                .fetch(&crate::client::OpenedFile::new(&key), wanted, keep)
-                .await?
-                .object;
-            bytes.shrink_to_fit();
-            claim
-                .iter_mut()
-                .for_each(|it| it.shrink_to(bytes.len() as u64));
-            Ok(Fetched {
-                object,
-                bytes,
-                _claim: claim,
-            })
-        });
-
-        let (shared, turns) = (Arc::<Shared>::default(), Arc::clone(&self.turns));
-        let (planned, result) = (Instant::now(), Arc::clone(&shared));
-        let task = self.runtime.spawn(async move {
-            let _turn = match select(pin!(turns.acquire()), pin!(result.needed.notified())).await {
+        let bytes = Vec::with_capacity((range.end - range.start) as usize);
+        let (fetcher, wanted, shared) = (self.clone(), range.clone(), Arc::<Shared>::default());
+        let result = Arc::clone(&shared);
+        let task = self.shared.runtime.spawn(async move {
+            let (turn, needed) = (
+                pin!(fetcher.shared.turns.acquire()),
+                result.needed.notified(),
+            );
+            let _turn = match select(turn, pin!(needed)).await {
                 Either::Left((turn, _)) => turn.ok(),
                 Either::Right(_) => None,
             };
-            // Boxed only now, so that thousands of chunks can wait in little memory.
-            let _ = result.outcome.set(Box::pin(fetch).await);
+            // Boxed only now, since a task's own memory lasts as long as its chunk.
+            let fetched = Box::pin(guarded(fetcher.fetch(wanted, bytes, claim)));
+            let _ = result.outcome.set(fetched.await);
         });
+        let task = task.abort_handle();
         Arc::new(Chunk {
             range,
-            planned,
             shared,
-            task: task.abort_handle(),
+            task,
         })
+    }
+
+    async fn fetch(
+        &self,
+        range: Range<u64>,
+        mut bytes: Vec<u8>,
+        mut claim: Option<Claim>,
+    ) -> Result<Fetched> {
+        let keep = |piece: &[u8]| bytes.extend_from_slice(piece);
+        let origin = self.shared.client.fetch(&self.file, range, keep).await?;
+        bytes.shrink_to_fit();
+        if let Some(claim) = &mut claim {
+            claim.shrink_to(bytes.len() as u64 + self.overhead());
+        }
+        Ok(Fetched {
+            hash: (origin.is_whole && !origin.is_strong).then(|| Version::new(&bytes)),
+            origin,
+            bytes,
+            _claim: claim,
+        })
+    }
+}
+
+impl Fetch<Chunk> for FileFetcher {
+    fn limits(&self) -> &Limits {
+        &self.shared.client.config.reading
+    }
+
+    fn start(&self, range: Range<u64>, _: Option<u64>, limit: u64) -> Option<Arc<Chunk>> {
+        let claim = (self.shared.memory).claim(range.end - range.start + self.overhead(), limit)?;
+        Some(self.spawn(range, Some(claim)))
     }
 }
 
 impl Chunk {
     /// A chunk that a reader waits for never queues behind other readers' fetches.
     pub fn wait(&self) -> Result<&Fetched> {
-        if !self.is_done() {
-            self.shared.needed.notify_one();
-        }
-        self.shared.outcome.wait().as_ref().map_err(Error::clone)
+        let outcome = match self.shared.outcome.get() {
+            Some(outcome) => outcome,
+            None => {
+                self.shared.needed.notify_one();
+                block_on(async { Ok(self.shared.outcome.wait().await) })?
+            }
+        };
+        outcome.as_ref().map_err(Error::clone)
     }
+}
 
-    pub fn is_done(&self) -> bool {
-        self.shared.outcome.get().is_some()
-    }
-
-    pub fn start(&self) -> u64 {
+impl plan::Chunk for Chunk {
+    fn start(&self) -> u64 {
         self.range.start
     }
 
-    /// Where the bytes end, or are planned to.
-    pub fn end(&self) -> u64 {
+    fn end(&self) -> u64 {
         match self.shared.outcome.get() {
             Some(Ok(fetched)) => self.range.start + fetched.bytes.len() as u64,
             _ => self.range.end,
         }
+    }
+
+    fn is_done(&self) -> bool {
+        self.shared.outcome.initialized()
     }
 }
 

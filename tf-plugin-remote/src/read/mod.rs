@@ -1,13 +1,11 @@
-//! Looking at files and reading them, in parallel ranges of one version.
+//! `stat` asks. An open asks, and fetches ranges of that version ahead of its reader.
+//!
+//! A reader says truthfully which version its bytes are from, and how sure that is. The SDK's layer
+//! `Continuity` decides whether it may go on in another.
 
-mod advice;
 mod chunk;
-mod look;
-mod memory;
 mod opener;
-mod prefetch;
+mod predict;
 mod reader;
-mod run;
-mod window;
 
 pub use opener::Opener;

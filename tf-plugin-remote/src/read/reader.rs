@@ -1,283 +1,206 @@
 //! An open file: carries out what its window decides, with no lock held while it waits.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
 
-use tf_plugin_sdk::{Code, Error, RandomAccessFile, ReadBuf, Result, Version};
+use tf_plugin_sdk::layers::plan::{Chunk as _, Source, Window};
+use tf_plugin_sdk::{Error, RandomAccessFile, ReadBuf, Result, Version};
 
-use super::chunk::{Chunk, Fetcher};
-use super::look::{Look, RecentStats};
-use super::window::{Source, Window};
-use crate::client::Watch;
+use super::chunk::{Chunk, FileFetcher};
+use crate::client::{Client, Origin, Watch};
 use crate::runtime::block_on;
 use crate::store::{Key, Object};
 use crate::support::lock;
 
-/// A first read that comes later than this after the open asks the server again.
-const READ_WITHIN: Duration = Duration::from_millis(100);
-
 pub struct Reader {
-    fetcher: Arc<Fetcher>,
-    stats: Arc<RecentStats>,
-    key: Key,
+    fetcher: FileFetcher,
     is_immutable: bool,
-    window: Arc<Mutex<Window>>,
+    /// It is locked before the window.
     state: Mutex<State>,
-    /// Whether `state.sized_by` is set, for reading without the lock.
-    is_sized: AtomicBool,
+    window: Arc<Mutex<Window<Chunk>>>,
+    /// How far the file has been read from its start.
     scanned: Arc<AtomicU64>,
 }
 
 struct State {
+    /// What the chunks are from, for as long as the watch is current.
+    object: Object,
     watch: Arc<Watch>,
-    /// Until the first read.
-    opened: Option<Opened>,
-    /// The `stat` that told the caller how much to read, until that read is done.
-    sized_by: Option<Look>,
-}
-
-struct Opened {
-    version: Version,
-    /// When the server last confirmed that version.
-    confirmed: Instant,
-    earlier_stat: Option<Look>,
-}
-
-/// One call of `read_at`.
-struct Read<'a, 'b> {
-    buf: &'a mut ReadBuf<'b>,
-    position: u64,
-    /// A chunk that was planned from then on is fresh enough to tell of the end of the file.
-    /// `None` admits the chunks that the open fetched.
-    began: Option<Instant>,
+    /// The name under which the object's bytes go out, once there have been any.
     version: Option<Version>,
+    /// What stood in for that in the latest read.
+    hash: Option<Version>,
+    /// False once the tag has changed and the length has not. The server may give a new one each
+    /// time, and if the file has really changed, reading it again shows that.
+    trusts_tags: bool,
+    /// The first read to cross the end finds it where the open did. Later ones ask.
+    asks_at_end: bool,
 }
-
-/// Whether a read goes on.
-type Flow = std::ops::ControlFlow<()>;
 
 impl Reader {
     pub fn new(
-        fetcher: &Arc<Fetcher>,
-        stats: &Arc<RecentStats>,
-        look: Look,
-        earlier_stat: Option<Look>,
+        fetcher: FileFetcher,
+        (object, watch): (Object, Arc<Watch>),
+        chunks: Vec<Arc<Chunk>>,
+        scanned: Arc<AtomicU64>,
     ) -> Self {
-        let is_immutable = fetcher.client.catalog(&look.key).is_some();
-        let version = (!is_immutable).then(|| look.object.version());
-        let window = Window::new(look.object.len(), version, &look.chunks);
-        let opened = Opened {
-            version: look.object.version(),
-            confirmed: look.taken,
-            earlier_stat,
-        };
+        let facts = &fetcher.shared.client.facts;
         Self {
-            fetcher: Arc::clone(fetcher),
-            stats: Arc::clone(stats),
-            key: look.key,
-            is_immutable,
-            window: fetcher.memory.register(window),
+            is_immutable: facts.immutable_prefix(&fetcher.file.key).is_some(),
+            window: Window::new(&fetcher.shared.memory, Some(object.len()), chunks),
             state: Mutex::new(State {
-                watch: look.watch,
-                opened: Some(opened),
-                sized_by: None,
+                object,
+                watch,
+                version: None,
+                hash: None,
+                trusts_tags: true,
+                asks_at_end: false,
             }),
-            is_sized: AtomicBool::new(false),
-            scanned: look.scanned,
+            fetcher,
+            scanned,
         }
     }
 
-    /// Drops what has gone stale. Returns when the read began, or `None` if it is a first read that
-    /// may rely on what the open fetched.
-    fn begin(&self, offset: u64, len: usize) -> Option<Instant> {
-        let mut state = lock(&self.state);
-        let mut is_prompt = false;
-        if let Some(mut opened) = state.opened.take() {
-            // `GFile.read` asks for the size after the open, and `read_file` before it.
-            let later_stat = self.stats.take(&self.key);
-            if let Some(stat) = &later_stat {
-                if stat.object.version() != opened.version {
-                    let version = Some(stat.object.version());
-                    *lock(&self.window) = Window::new(stat.object.len(), version, &stat.chunks);
-                    state.watch = Arc::clone(&stat.watch);
-                }
-                opened.confirmed = stat.taken;
-            }
-            let is_whole_read = |stat: &Look| offset == 0 && len as u64 == stat.object.len();
-            state.sized_by = later_stat.or(opened.earlier_stat.filter(is_whole_read));
-            self.is_sized.store(state.sized_by.is_some(), Relaxed);
-            is_prompt = self.is_immutable || opened.confirmed.elapsed() <= READ_WITHIN;
-            if !is_prompt {
-                lock(&self.window).discard();
-            }
-        }
-        let has_changed = !state.watch.is_current();
-        if has_changed {
-            state.watch = self.fetcher.client.watch(&self.key);
-            lock(&self.window).discard();
-        }
-        (!is_prompt || has_changed).then(Instant::now)
+    fn client(&self) -> &Client {
+        &self.fetcher.shared.client
     }
 
-    fn serve(&self, chunk: &Chunk, read: &mut Read<'_, '_>) -> Result<Flow> {
-        let is_fresh = read.began.is_none_or(|began| chunk.planned >= began);
-        let was_done = chunk.is_done();
+    fn key(&self) -> &Key {
+        &self.fetcher.file.key
+    }
+
+    fn step(&self, offset: u64, len: usize) -> Source<Chunk> {
+        let (mut state, mut window) = (lock(&self.state), lock(&self.window));
+        if !state.watch.is_current() {
+            (state.watch, state.asks_at_end) = (self.client().facts.watch(self.key()), true);
+            window.discard();
+        }
+        window.step(offset..offset + len as u64, &self.fetcher)
+    }
+
+    /// Returns whether the chunk answered the read.
+    fn serve(&self, chunk: &Chunk, is_fresh: bool, at: u64, buf: &mut ReadBuf<'_>) -> Result<bool> {
+        let is_old = !is_fresh && chunk.is_done();
         let fetched = match chunk.wait() {
             Ok(fetched) => fetched,
             Err(error) => {
                 lock(&self.window).discard();
                 // A failure from before this read began may have passed.
-                let is_old = was_done && read.began.is_none_or(|began| chunk.planned < began);
-                read.began.get_or_insert_with(Instant::now);
-                return if is_old {
-                    Ok(Flow::Continue(()))
-                } else {
-                    Err(error)
-                };
+                return is_old.then_some(false).ok_or(error);
             }
         };
-        let (object, version) = (&fetched.object, fetched.object.version());
         // Parallel fetches end in any order, so a chunk that differs could be the older one.
-        if !lock(&self.window).observe(object, version) {
-            let is_ours = read.began.is_some() && is_fresh;
-            read.began.get_or_insert_with(Instant::now);
-            if !is_ours {
-                return Ok(Flow::Continue(()));
-            }
+        if !is_fresh && !self.observe(&mut lock(&self.state), &fetched.origin.object)? {
+            return Ok(false);
         }
-        if read.version.is_some_and(|before| before != version) {
-            // The SDK will ask for the rest, see the new version and start the read over.
-            return Ok(Flow::Break(()));
-        }
-        let rest = fetched
-            .bytes
-            .get((read.position - chunk.start()) as usize..);
-        let added = read.buf.put(rest.unwrap_or_default());
-        if added == 0 && !is_fresh {
-            return Ok(Flow::Continue(()));
-        }
-        self.deliver(read, added, object, version, is_fresh)
+        let rest = fetched.bytes.get((at - chunk.start()) as usize..);
+        let added = buf.put(rest.unwrap_or_default());
+        self.describe(&fetched.origin, fetched.hash, at + added as u64, buf)?;
+        Ok(added > 0 || is_fresh && at >= fetched.origin.object.len())
     }
 
-    fn fetch_directly(&self, end: u64, read: &mut Read<'_, '_>) -> Result<Flow> {
-        if read.version.is_some() {
-            // The bytes may be of another version, which only a call of their own can say.
-            return Ok(Flow::Break(()));
-        }
-        let mut added = 0;
-        let put = |bytes: &[u8]| added += read.buf.put(bytes);
-        let object = block_on(self.fetcher.client.fetch(
-            &crate::client::OpenedFile::new(&self.key),
-            read.position..end,
-            put,
-        ))?
-        .object;
-        let version = object.version();
-        lock(&self.window).observe(&object, version);
-        self.deliver(read, added, &object, version, true)
+    fn fetch_directly(&self, offset: u64, end: u64, buf: &mut ReadBuf<'_>) -> Result<()> {
+        let mut reached = offset;
+        let put = |bytes: &[u8]| reached += buf.put(bytes) as u64;
+        let origin = block_on(self.client().fetch(&self.fetcher.file, offset..end, put))?;
+        self.describe(&origin, None, reached, buf)
     }
 
-    /// Asks whether the file has grown.
-    fn check_end(&self, read: &mut Read<'_, '_>) -> Result<Flow> {
-        let client = &self.fetcher.client;
-        let known = client.catalog(&self.key);
-        let object = match known
-            .and_then(|catalog| catalog.answer(&self.key))
-            .flatten()
-        {
-            Some(object) if object.len() <= read.position => {
-                read.buf.set_end_of_file();
-                return Ok(Flow::Break(()));
-            }
-            _ => block_on(crate::client::OpenedFile::new(&self.key).head(client))?,
+    /// Returns whether the file still ends at or before `offset`.
+    fn ask_for_end(&self, offset: u64, buf: &mut ReadBuf<'_>) -> Result<bool> {
+        let object = match self.client().facts.recall(self.key()).flatten() {
+            Some(object) => object,
+            None => block_on(self.fetcher.file.head(self.client()))?,
         };
-        let version = object.version();
-        lock(&self.window).observe(&object, version);
-        if read.version.is_some_and(|before| before != version) {
-            Ok(Flow::Break(()))
-        } else if read.position < object.len() {
-            Ok(Flow::Continue(()))
-        } else {
-            self.deliver(read, 0, &object, version, true)
+        let mut state = lock(&self.state);
+        self.observe(&mut state, &object)?;
+        let is_at_end = offset >= object.len();
+        if is_at_end {
+            state.asks_at_end = true;
+            let version = state.hash.or(state.version);
+            buf.set_version(version.unwrap_or_else(|| state.name_of(&object)));
+            buf.set_file_len(object.len());
         }
+        Ok(is_at_end)
     }
 
-    /// Says what the `added` bytes are from, and whether the file ends after them.
-    fn deliver(
+    /// Says what the bytes that end at `reached` are from.
+    fn describe(
         &self,
-        read: &mut Read<'_, '_>,
-        added: usize,
-        object: &Object,
-        version: Version,
-        is_fresh: bool,
-    ) -> Result<Flow> {
+        origin: &Origin,
+        hash: Option<Version>,
+        reached: u64,
+        buf: &mut ReadBuf<'_>,
+    ) -> Result<()> {
+        let (object, mut state) = (&origin.object, lock(&self.state));
+        self.observe(&mut state, object)?;
+        let version = state.version.unwrap_or_else(|| state.name_of(object));
+        (state.version, state.hash) = (Some(version), hash.filter(|_| !self.is_immutable));
+        let is_strong = self.is_immutable || origin.is_strong && state.trusts_tags;
+        match state.hash.or(is_strong.then_some(version)) {
+            Some(version) => buf.set_version(version),
+            None => buf.set_weak_version(version),
+        }
+        buf.set_file_len(object.len());
+        if reached >= object.len() && buf.remaining() > 0 && !state.asks_at_end {
+            state.asks_at_end = true;
+            buf.set_end_of_file();
+        }
+        Ok(())
+    }
+
+    /// Moves to the version of the latest reply. If that is another, all chunks are dropped and the
+    /// result is false.
+    fn observe(&self, state: &mut State, object: &Object) -> Result<bool> {
         if object.is_dir() {
             return Err(Error::failed_precondition("is a directory"));
         }
-        self.check_size(object)?;
-        read.position += added as u64;
-        read.version = Some(version);
-        read.buf.set_version(version);
-        read.buf.set_file_len(object.len());
-        if is_fresh && read.position >= object.len() {
-            read.buf.set_end_of_file();
-            return Ok(Flow::Break(()));
-        }
-        Ok(Flow::Continue(()))
-    }
-
-    /// The caller takes as many bytes as `stat` reported. If the file has been replaced by one of
-    /// another length, those would be a cut file.
-    fn check_size(&self, object: &Object) -> Result<()> {
-        if !self.is_sized.load(Relaxed) {
-            return Ok(());
-        }
-        let is_other = |stat: &mut Look| stat.object.len() != object.len();
-        let (stat, client) = (
-            lock(&self.state).sized_by.take_if(is_other),
-            &self.fetcher.client,
-        );
-        match stat {
-            Some(stat) if !stat.has_grown_into(object, client)? => {
-                (client.catalog(&self.key)).inspect(|catalog| catalog.forget(&self.key));
-                let message = "the file was replaced between asking for its size and reading it";
-                Err(Error::new(Code::Aborted, message))
+        let is_as_long = object.len() == state.object.len();
+        if is_as_long && (!state.trusts_tags || state.object.is_same_version(object)) {
+            if state.object.tag().is_empty() && !object.tag().is_empty() {
+                state.object = object.clone();
             }
-            _ => Ok(()),
+            return Ok(true);
+        }
+        state.trusts_tags &= !is_as_long || state.version.is_none();
+        (state.object, state.asks_at_end) = (object.clone(), false);
+        (state.version, state.hash) = (None, None);
+        let mut window = lock(&self.window);
+        window.discard();
+        window.set_len(Some(object.len()));
+        if self.is_immutable {
+            self.client().facts.forget(self.key());
+        }
+        Ok(false)
+    }
+}
+
+impl State {
+    fn name_of(&self, object: &Object) -> Version {
+        match self.trusts_tags {
+            true => object.version(),
+            false => Version::new(object.len()),
         }
     }
 }
 
 impl RandomAccessFile for Reader {
+    /// Serves one chunk. The SDK calls again for the next.
     fn read_at(&self, offset: u64, buf: &mut ReadBuf<'_>) -> Result<()> {
+        let room = buf.remaining();
         // No file is that long, and within it the window's sums cannot overflow.
-        if buf.remaining() == 0 || offset > i64::MAX as u64 {
-            return Ok(());
-        }
-        let end = offset + buf.remaining() as u64;
-        let began = self.begin(offset, buf.remaining());
-        let mut read = Read {
-            buf,
-            position: offset,
-            began,
-            version: None,
-        };
-        let mut flow = Flow::Continue(());
-        while flow.is_continue() && read.position < end {
-            let source = lock(&self.window).step(read.position..end, &self.fetcher, &self.key);
-            flow = match source {
-                Source::Chunk(chunk) => self.serve(&chunk, &mut read)?,
-                Source::Direct(end) => self.fetch_directly(end, &mut read)?,
-                Source::End => self.check_end(&mut read)?,
+        let mut is_answered = room == 0 || offset > i64::MAX as u64;
+        while !is_answered {
+            is_answered = match self.step(offset, room) {
+                Source::Fresh(chunk) => self.serve(&chunk, true, offset, buf)?,
+                Source::Earlier(chunk) => self.serve(&chunk, false, offset, buf)?,
+                Source::Direct(end) => self.fetch_directly(offset, end, buf).map(|()| true)?,
+                Source::End => self.ask_for_end(offset, buf)?,
             };
         }
         if offset <= self.scanned.load(Relaxed) {
-            self.scanned.fetch_max(read.position, Relaxed);
-        }
-        let is_done = read.position == end || read.buf.is_end_of_file();
-        if is_done && self.is_sized.swap(false, Relaxed) {
-            lock(&self.state).sized_by = None;
+            let reached = offset + (room - buf.remaining()) as u64;
+            self.scanned.fetch_max(reached, Relaxed);
         }
         Ok(())
     }

@@ -114,11 +114,6 @@ impl Key {
         let is_beneath = rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
         self.authority == directory.authority && (is_beneath || directory.is_root())
     }
-
-    /// Whether a change to one can change the other.
-    pub(crate) fn overlaps(&self, other: &Self) -> bool {
-        self.starts_with(other) || other.starts_with(self)
-    }
 }
 
 impl PartialEq for Key {

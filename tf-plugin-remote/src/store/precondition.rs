@@ -16,6 +16,16 @@ pub enum Precondition<'a> {
     Tag(&'a str),
 }
 
+impl Precondition<'_> {
+    /// The HTTP header that states it, as a name and a value.
+    pub fn header(self) -> (&'static str, String) {
+        match self {
+            Self::Absent => ("if-none-match", "*".to_owned()),
+            Self::Tag(tag) => ("if-match", format!("\"{}\"", tag.trim_matches('"'))),
+        }
+    }
+}
+
 /// The file that a write continues.
 #[derive(Clone, Debug, Default)]
 pub(crate) enum Expected {

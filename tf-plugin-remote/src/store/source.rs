@@ -24,7 +24,8 @@ pub trait Source: Send + Sync + 'static {
     fn get(&self, range: Range<u64>) -> impl Future<Output = Result<Download>> + Send;
 
     /// Whether it stays with the file that it opened when another takes that name, as an open
-    /// handle does. The kit then needs no [tag](Object::with_tag) to trust its replies.
+    /// handle does. The kit then needs no [tag](Object::with_tag) to trust its replies. It asks
+    /// after each of them.
     fn is_pinned(&self) -> bool {
         false
     }

@@ -1,9 +1,7 @@
-use std::time::Duration;
-
 use fastrand::Rng;
 
 use super::memory::PAGE_LEN;
-use super::{MIB, Memory, filesystem, read_file, uri, write_file};
+use super::{MIB, Memory, filesystem, options, read_file, uri, wait_until, write_file};
 use crate::prelude::*;
 
 fn dataset(count: usize, len: usize) -> (Memory, Box<dyn Filesystem>) {
@@ -38,10 +36,7 @@ fn is_fetched(store: &Memory, index: usize) -> bool {
 }
 
 fn wait_for_fetch(store: &Memory, index: usize) {
-    let mut pauses = (0..6000).map(|_| std::thread::sleep(Duration::from_millis(10)));
-    while !is_fetched(store, index) {
-        pauses.next().expect("the file is never fetched");
-    }
+    wait_until(|| is_fetched(store, index));
 }
 
 #[test]
@@ -143,5 +138,41 @@ fn a_second_process_with_a_disk_cache_downloads_next_to_nothing() {
         };
         assert!(epoch() >= 30 * (16 << 10));
         assert!(epoch() <= if immutable.ends_with("train") { 0 } else { 60 });
+    }
+}
+
+#[test]
+fn tiny_files_are_charged_what_their_fetches_hold() {
+    let store = Memory::default();
+    (0..500).for_each(|index| store.store(&path(index), vec![index as u8]));
+    let settings = [
+        ("immutable", "memory://bucket/train"),
+        ("read_ahead_memory", "128KiB"),
+    ];
+    let fs = filesystem(&store, &settings);
+    glob(&fs);
+    (0..100).for_each(|index| read(&fs, index));
+    // By their bytes alone, all would fit many times over.
+    assert!(store.count("get") < 200, "{}", store.count("get"));
+}
+
+#[test]
+fn each_cache_counts_its_hits() {
+    let folder = tempfile::tempdir().unwrap();
+    for (setting, has_hits) in [
+        (("concurrency", "1"), false),
+        (("immutable", "memory://bucket/train"), true),
+        (("stat_cache_max_age", "1h"), true),
+        (("block_cache_capacity", "8MiB"), true),
+        (("disk_cache_dir", folder.path().to_str().unwrap()), true),
+    ] {
+        let (store, options) = (dataset(1, 10).0, options(&[setting]));
+        let fs = crate::filesystem(store, &options).unwrap();
+        for _ in 0..2 {
+            fs.stat(uri(&path(0)).as_uri()).unwrap();
+            read(&fs, 0);
+        }
+        let hits = options.stats().get(tf_plugin_sdk::Counter::CacheHits);
+        assert_eq!(hits > 0, has_hits, "{setting:?}");
     }
 }

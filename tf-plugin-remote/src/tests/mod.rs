@@ -4,9 +4,12 @@ mod globs;
 mod immutable;
 mod links;
 mod memory;
+mod model;
 mod names;
+mod racing;
 mod reads;
 mod rivals;
+mod sources;
 mod trees;
 mod troubles;
 mod writes;
@@ -38,10 +41,20 @@ fn noise(random: &mut fastrand::Rng, len: usize) -> Vec<u8> {
     bytes
 }
 
-/// As `tf.io.read_file` does it.
+/// As `tf.io.read_file` does it: with no `stat`, until a read is short.
 fn read_file(fs: &dyn Filesystem, path: &str) -> Result<Vec<u8>> {
-    let len = fs.stat(uri(path).as_uri())?.len();
-    fs.open_read(uri(path).as_uri())?.read_vec(0, len as usize)
+    read_to_end(&*fs.open_read(uri(path).as_uri())?, 0, MIB)
+}
+
+fn read_to_end(file: &dyn RandomAccessFile, offset: usize, piece: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    loop {
+        let read = file.read_vec((offset + bytes.len()) as u64, piece)?;
+        bytes.extend_from_slice(&read);
+        if read.len() < piece {
+            return Ok(bytes);
+        }
+    }
 }
 
 fn write_file(fs: &dyn Filesystem, path: &str, bytes: &[u8]) -> Result<()> {
@@ -68,4 +81,12 @@ fn outage(mut is_hit: impl FnMut(&str, &str) -> bool + Send + 'static) -> Option
     Some(Box::new(move |method, path| {
         is_hit(method, path).then(|| Error::unavailable("503"))
     }))
+}
+
+/// Fetches ahead run on their own threads.
+fn wait_until(condition: impl Fn() -> bool) {
+    let mut pauses = (0..6000).map(|_| std::thread::sleep(std::time::Duration::from_millis(10)));
+    while !condition() {
+        pauses.next().expect("it never happens");
+    }
 }

@@ -1,6 +1,8 @@
 use fastrand::Rng;
 
-use super::{MIB, Memory, filesystem, noise, options, outage, read_file, uri, write_file};
+use super::{
+    MIB, Memory, filesystem, noise, options, outage, read_file, uri, wait_until, write_file,
+};
 use crate::prelude::*;
 
 const UNBUFFERED: &[(&str, &str)] = &[("read_ahead_memory", "0"), ("preview_size", "1")];
@@ -68,8 +70,7 @@ fn a_scan_fetches_each_byte_once_in_few_requests() {
             .step_by(piece)
             .map(|at| file.read_vec(at as u64, piece));
         assert_eq!(reads.map(|read| read.unwrap().len()).sum::<usize>(), len);
-        // A first read that is slow to come asks for the preview again.
-        assert!(store.state().downloaded <= len + (64 << 10), "{piece}");
+        assert_eq!(store.state().downloaded, len, "{piece}");
         assert!(store.count("get") <= 20, "{piece}: {}", store.count("get"));
     }
 }
@@ -149,21 +150,23 @@ fn a_write_by_this_process_is_never_hidden_by_a_preview() {
 }
 
 #[test]
-fn another_threads_preview_is_never_used() {
+fn an_open_asks_whatever_stat_has_said_and_a_small_file_is_that_one_request() {
     let store = Memory::default();
     let fs = filesystem(&store, &[]);
     store.store("file", "old");
-    std::thread::scope(|scope| drop(scope.spawn(|| fs.stat(uri("file").as_uri()))));
+    fs.stat(uri("file").as_uri()).unwrap();
     store.store("file", "new");
-    assert_eq!(open(&fs).read_vec(0, 9).unwrap(), b"new");
+    store.state().requests.clear();
+    assert_eq!(read_file(&fs, "file").unwrap(), b"new");
+    assert_eq!(store.state().requests.len(), 1);
 }
 
 #[test]
-fn asking_whether_a_file_exists_downloads_one_byte_at_most() {
+fn asking_about_a_file_downloads_one_byte_at_most() {
     for store in [Memory::default(), Memory::tree()] {
         store.store("file", vec![0; MIB]);
         let fs = filesystem(&store, &[]);
-        fs.exists(uri("file").as_uri()).unwrap();
+        fs.stat(uri("file").as_uri()).unwrap();
         assert!(!fs.is_dir(uri("file").as_uri()).unwrap());
         assert!(store.state().downloaded <= 1);
     }
@@ -226,4 +229,47 @@ fn a_size_that_was_meant_in_another_unit_is_refused_with_a_hint() {
             "{message}"
         );
     }
+}
+
+#[test]
+fn an_index_between_data_files_stops_guesses_and_is_not_taken_for_one() {
+    let store = Memory::default();
+    for step in 10..30 {
+        store.store(&format!("run/ckpt-{step}.index"), vec![1; 7000]);
+        store.store(
+            &format!("run/ckpt-{step}.data-00000-of-00001"),
+            vec![2; 2 * MIB],
+        );
+    }
+    let fs = filesystem(&store, &[]);
+    fs.list(uri("run").as_uri()).unwrap();
+    for step in 10..25 {
+        for name in ["index", "index", "data-00000-of-00001"] {
+            read_file(&fs, &format!("run/ckpt-{step}.{name}")).unwrap();
+        }
+    }
+    let requests = std::mem::take(&mut store.state().requests);
+    let count = |end| {
+        requests
+            .iter()
+            .filter(|(_, path)| path.ends_with(end))
+            .count()
+    };
+    assert_eq!((count(".index"), count("25.data-00000-of-00001")), (30, 0));
+}
+
+#[test]
+fn the_next_shard_is_fetched_on_a_guess_and_confirmed_at_its_open() {
+    let (store, path) = (Memory::default(), |index: usize| {
+        format!("data/{index:02}.rec")
+    });
+    (0..12).for_each(|index| store.store(&path(index), vec![1; MIB + 1]));
+    let fs = filesystem(&store, &[]);
+    fs.glob(&Pattern::parse("memory://bucket/data/*").unwrap())
+        .unwrap();
+    (0..10).for_each(|index| drop(read_file(&fs, &path(index)).unwrap()));
+    wait_until(|| store.state().requests.contains(&("get", path(10))));
+    assert!(store.state().downloaded <= 10 * (MIB + 1) * 115 / 100);
+    store.store(&path(10), vec![2; MIB + 1]);
+    assert!(read_file(&fs, &path(10)).unwrap() == vec![2; MIB + 1]);
 }

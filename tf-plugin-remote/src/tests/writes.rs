@@ -4,12 +4,12 @@ use fastrand::Rng;
 
 use super::memory::SMALLEST_PART;
 use super::{MIB, Memory, filesystem, names, noise, options, outage, read_file, uri, write_file};
-use crate::budget::Budget;
 use crate::client::Client;
 use crate::config::Config;
 use crate::prelude::*;
 use crate::write::{PAGE, UploadedFile, Uploader};
 use crate::{Attributes, OpenFile, Settings, Sink, block_on};
+use tf_plugin_sdk::layers::plan::Budget;
 
 /// Not a whole number of pages.
 const PART: usize = 3 * PAGE + 5;

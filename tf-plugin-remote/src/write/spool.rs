@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use tf_plugin_sdk::Result;
+use tf_plugin_sdk::layers::plan::Claim;
 
-use crate::budget::Claim;
 use crate::store::{Body, Piece};
 
 /// The unit in which memory is claimed and bytes are sent.

@@ -8,9 +8,9 @@ use tf_plugin_sdk::{ProcessLocal, Result};
 use super::multipart::Multipart;
 use super::part_sizes;
 use super::spool::{PAGE, Spool};
-use crate::budget::{Budget, Claim};
 use crate::client::{Client, Pieces};
 use crate::store::{Expected, Key, Object};
+use tf_plugin_sdk::layers::plan::{Budget, Claim};
 
 /// Its owner must [`publish`](Self::publish) or [`abort`](Self::abort) it, and use it no more
 /// after an error.
@@ -35,13 +35,14 @@ pub struct Uploader {
 
 impl Uploader {
     pub fn new(client: &Arc<Client>, key: &Key) -> Self {
-        /// The first scheme to write sets the limit.
-        static MEMORY: ProcessLocal<(Budget, u64)> = ProcessLocal::new();
-        let memory = MEMORY.get_or_init(|| (Budget::default(), client.config.upload_memory));
+        static MEMORY: ProcessLocal<Budget> = ProcessLocal::new();
         Self {
             client: Arc::clone(client),
             key: key.clone(),
-            memory: memory.clone(),
+            memory: (
+                MEMORY.get_or_init(Budget::default).clone(),
+                client.config.upload_memory,
+            ),
             base: None,
             stored: None,
             expected: Expected::Anything,

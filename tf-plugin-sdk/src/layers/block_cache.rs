@@ -11,8 +11,8 @@ use super::lru::Lru;
 use super::{fetch_size, lock};
 use crate::raw::ReadMetadata;
 use crate::{
-    ByteSize, Error, Filesystem, Metadata, Options, RandomAccessFile, ReadBuf, Result, Uri, UriBuf,
-    Version,
+    ByteSize, Error, Filesystem, Metadata, Options, RandomAccessFile, ReadBuf, Result, Stats, Uri,
+    UriBuf, Version,
 };
 
 /// What a block counts as at the least, so that tiny files pay for their bookkeeping.
@@ -83,10 +83,15 @@ impl BlockCache {
                 "the option block_cache_capacity must be 0, or at least block_cache_block_size",
             ));
         }
-        Ok(settings.build(fs, clock::system()))
+        Ok(settings.build(fs, clock::system(), options.stats()))
     }
 
-    pub(super) fn build(self, fs: impl Filesystem, clock: Arc<dyn Clock>) -> Box<dyn Filesystem> {
+    pub(super) fn build(
+        self,
+        fs: impl Filesystem,
+        clock: Arc<dyn Clock>,
+        stats: Stats,
+    ) -> Box<dyn Filesystem> {
         if self.capacity.bytes() == 0 {
             return Box::new(fs);
         }
@@ -95,7 +100,7 @@ impl BlockCache {
             clock,
             kept: Mutex::new(Lru::new(self.capacity.bytes())),
         };
-        caching::wrap(fs, blocks)
+        caching::wrap(fs, blocks, stats)
     }
 }
 
@@ -301,6 +306,9 @@ impl RandomAccessFile for Reader {
                 self.evict(&view);
             }
             if (agrees || is_fresh) && fetched.serve(offset, is_fresh, buf) {
+                if !is_fresh {
+                    self.backend.count_hit();
+                }
                 return Ok(());
             }
             expects_end = true;

@@ -4,14 +4,22 @@ use std::sync::Arc;
 
 use super::changes::Changes;
 use crate::{
-    DeleteError, Entry, Filesystem, MemoryRegion, Metadata, Pattern, RandomAccessFile, Result, Uri,
-    UriBuf, WritableFile,
+    Counter, DeleteError, Entry, Filesystem, MemoryRegion, Metadata, Pattern, RandomAccessFile,
+    Result, Stats, Uri, UriBuf, WritableFile,
 };
 
 /// The filesystem beneath a cache, and the changes made to it through that cache.
 pub(super) struct Backend {
     pub fs: Box<dyn Filesystem>,
     pub changes: Changes,
+    stats: Stats,
+}
+
+impl Backend {
+    /// Counts an answer that the cache gave in the backend's place.
+    pub fn count_hit(&self) {
+        self.stats.add(Counter::CacheHits, 1);
+    }
 }
 
 /// The queries that a cache can answer in the backend's place.
@@ -42,10 +50,11 @@ pub(super) trait Cache: Send + Sync + 'static {
     fn clear(&self) {}
 }
 
-pub(super) fn wrap(fs: impl Filesystem, cache: impl Cache) -> Box<dyn Filesystem> {
+pub(super) fn wrap(fs: impl Filesystem, cache: impl Cache, stats: Stats) -> Box<dyn Filesystem> {
     let backend = Backend {
         fs: Box::new(fs),
         changes: Changes::default(),
+        stats,
     };
     Box::new(Caching {
         cache: Arc::new(cache),
@@ -69,7 +78,7 @@ impl<F: FnMut()> Drop for Finally<F> {
 
 impl<C> Caching<C> {
     fn change<T>(&self, trees: &[Uri<'_>], call: impl FnOnce(&dyn Filesystem) -> T) -> T {
-        let Backend { fs, changes } = &*self.backend;
+        let Backend { fs, changes, .. } = &*self.backend;
         let _report = Finally(|| trees.iter().for_each(|&uri| changes.tree_changed(uri)));
         call(&**fs)
     }

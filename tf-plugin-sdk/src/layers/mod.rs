@@ -48,6 +48,12 @@ mod derive;
 mod disk_cache;
 mod fetched;
 mod lru;
+#[doc(hidden)]
+#[allow(
+    missing_docs,
+    reason = "it is shared with the remote kit, and is not public API"
+)]
+pub mod plan;
 mod read_ahead;
 mod retry;
 mod stat_cache;

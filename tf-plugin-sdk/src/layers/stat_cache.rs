@@ -8,7 +8,9 @@ use super::changes::Watch;
 use super::clock::{self, Clock};
 use super::lock;
 use super::lru::Lru;
-use crate::{Entry, Filesystem, Metadata, Options, RandomAccessFile, ReadBuf, Result, Uri, UriBuf};
+use crate::{
+    Entry, Filesystem, Metadata, Options, RandomAccessFile, ReadBuf, Result, Stats, Uri, UriBuf,
+};
 
 /// A layer that remembers the answers of [`stat`](Filesystem::stat) for a short time.
 ///
@@ -55,19 +57,24 @@ impl StatCache {
             max_age: options.fixed("stat_cache_max_age", self.max_age)?,
             max_entries: options.fixed("stat_cache_max_entries", self.max_entries)?,
         };
-        Ok(settings.build(fs, clock::system()))
+        Ok(settings.build(fs, clock::system(), options.stats()))
     }
 
-    pub(super) fn build(self, fs: impl Filesystem, clock: Arc<dyn Clock>) -> Box<dyn Filesystem> {
+    pub(super) fn build(
+        self,
+        fs: impl Filesystem,
+        clock: Arc<dyn Clock>,
+        stats: Stats,
+    ) -> Box<dyn Filesystem> {
         if self.max_age.is_zero() || self.max_entries == 0 {
             return Box::new(fs);
         }
-        let stats = Stats {
+        let answers = Answers {
             settings: self,
             clock,
-            answers: Mutex::new(Lru::new(self.max_entries as u64)),
+            kept: Mutex::new(Lru::new(self.max_entries as u64)),
         };
-        caching::wrap(fs, stats)
+        caching::wrap(fs, answers, stats)
     }
 }
 
@@ -77,10 +84,10 @@ impl Default for StatCache {
     }
 }
 
-struct Stats {
+struct Answers {
     settings: StatCache,
     clock: Arc<dyn Clock>,
-    answers: Mutex<Lru<Vec<u8>, Answer>>,
+    kept: Mutex<Lru<Vec<u8>, Answer>>,
 }
 
 struct Answer {
@@ -90,10 +97,10 @@ struct Answer {
     watch: Arc<Watch>,
 }
 
-impl Stats {
+impl Answers {
     fn recall(&self, uri: Uri<'_>) -> Option<Metadata> {
-        let mut answers = lock(&self.answers);
-        let answer = answers.get(uri.as_bytes())?;
+        let mut kept = lock(&self.kept);
+        let answer = kept.get(uri.as_bytes())?;
         let age = self.clock.now().saturating_sub(answer.asked);
         let is_usable = answer.watch.is_current() && age < self.settings.max_age;
         is_usable.then(|| answer.metadata.clone())
@@ -105,17 +112,18 @@ impl Stats {
             asked,
             watch,
         };
-        lock(&self.answers).insert(uri.as_bytes().to_vec(), answer, 1);
+        lock(&self.kept).insert(uri.as_bytes().to_vec(), answer, 1);
     }
 
     fn forget(&self, uri: Uri<'_>) {
-        lock(&self.answers).remove(uri.as_bytes());
+        lock(&self.kept).remove(uri.as_bytes());
     }
 }
 
-impl Cache for Stats {
+impl Cache for Answers {
     fn stat(&self, backend: &Backend, uri: Uri<'_>) -> Result<Metadata> {
         if let Some(metadata) = self.recall(uri) {
+            backend.count_hit();
             return Ok(metadata);
         }
         let (asked, watch) = (self.clock.now(), backend.changes.watch(uri, None));
@@ -159,12 +167,12 @@ impl Cache for Stats {
         Ok(Box::new(Reader {
             file: opened.inspect_err(|_| self.forget(uri))?,
             uri: uri.to_buf(),
-            stats: self,
+            answers: self,
         }))
     }
 
     fn clear(&self) {
-        lock(&self.answers).clear();
+        lock(&self.kept).clear();
     }
 }
 
@@ -172,14 +180,14 @@ impl Cache for Stats {
 struct Reader {
     file: Box<dyn RandomAccessFile>,
     uri: UriBuf,
-    stats: Arc<Stats>,
+    answers: Arc<Answers>,
 }
 
 impl RandomAccessFile for Reader {
     fn read_at(&self, offset: u64, buf: &mut ReadBuf<'_>) -> Result<()> {
         let uri = self.uri.as_uri();
         let filled = buf.lend_rest(|rest| self.file.read_at(offset, rest));
-        let filled = filled.inspect_err(|_| self.stats.forget(uri))?;
+        let filled = filled.inspect_err(|_| self.answers.forget(uri))?;
         buf.set_metadata(filled.metadata);
 
         let end = offset.saturating_add(filled.len as u64);
@@ -188,8 +196,8 @@ impl RandomAccessFile for Reader {
                 || filled.len > 0 && end > known.len()
                 || filled.reaches_end() && end < known.len()
         };
-        if self.stats.recall(uri).is_some_and(is_contradicted) {
-            self.stats.forget(uri);
+        if self.answers.recall(uri).is_some_and(is_contradicted) {
+            self.answers.forget(uri);
         }
         Ok(())
     }

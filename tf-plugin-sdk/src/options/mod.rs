@@ -248,6 +248,12 @@ impl Options {
         Self { stats, ..self }
     }
 
+    /// A hash of all that is set.
+    #[cfg(feature = "layers")]
+    pub(crate) fn fingerprint(&self) -> crate::Version {
+        crate::Version::new(format!("{:?}", self.given))
+    }
+
     pub(crate) fn is_given(&self, name: &Name) -> bool {
         self.given.contains_key(name)
     }

@@ -32,7 +32,7 @@ pub trait OptionValue: sealed::FromItems + Clone + Send + Sync + 'static {}
 impl<T: sealed::FromItems + Clone + Send + Sync + 'static> OptionValue for T {}
 
 /// What a user set an option to.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Given {
     Variable(Vec<u8>),
     List(Vec<Item>),
@@ -65,7 +65,7 @@ pub(crate) use sealed::Item;
 use sealed::{FromItem, FromItems};
 
 mod sealed {
-    #[derive(Clone, PartialEq)]
+    #[derive(Clone, Debug, PartialEq)]
     pub enum Item {
         Integer(i64),
         Real(f64),

@@ -15,6 +15,7 @@ const CHUNK: u64 = 256 << 10;
 pub struct LocalCopy {
     file: File,
     object: Object,
+    validator: String,
 }
 
 impl LocalCopy {
@@ -28,9 +29,18 @@ impl LocalCopy {
             len = range.end;
             earlier = earlier.filter(|copy| copy.bytes(range).is_ok_and(|bytes| bytes == chunk));
         }
-        let object = reply::object(&reply, len);
+        let (object, validator) = (
+            reply::object(&reply, len),
+            reply::validator(&reply).to_owned(),
+        );
         let earlier = earlier.filter(|copy| copy.len() == len);
-        Ok(earlier.unwrap_or_else(|| Arc::new(Self { file, object })))
+        Ok(earlier.unwrap_or_else(|| {
+            Arc::new(Self {
+                file,
+                object,
+                validator,
+            })
+        }))
     }
 
     pub fn len(&self) -> u64 {
@@ -40,7 +50,7 @@ impl LocalCopy {
     /// With neither a length nor a validator to compare, the copy stands.
     pub fn is_current(&self, reply: &Reply) -> bool {
         let len = reply::placement(reply).ok().and_then(|(_, len)| len);
-        self.object.tag() == reply::validator(reply) && len.is_none_or(|len| len == self.len())
+        self.validator == reply::validator(reply) && len.is_none_or(|len| len == self.len())
     }
 
     pub fn read(self: &Arc<Self>, range: Range<u64>) -> Download {

@@ -2,7 +2,6 @@
 //!
 //! Every request is a `GET`: many servers refuse `HEAD`, and a signed URL is valid for one method.
 
-mod history;
 mod local_copy;
 mod reply;
 mod resource;
@@ -13,10 +12,10 @@ use std::sync::Arc;
 
 use tf_plugin_remote::http::{Client, Trust};
 use tf_plugin_remote::prelude::*;
+use tf_plugin_remote::{OpenSource, Settings, Source};
 use url::{Position, Url};
 
 use crate::environment::Environment;
-use history::Histories;
 use resource::Resource;
 use route::Route;
 use token::Token;
@@ -26,15 +25,26 @@ pub fn filesystem(options: &Options, environment: &Environment) -> Result<Box<dy
     let web = Web {
         client: Client::builder().trust(trust).build(options)?,
         token: Token::read(options)?.map(Arc::new),
-        histories: Histories::default(),
     };
-    tf_plugin_remote::filesystem(web, options)
+    let mut settings = Settings::default();
+    settings.endpoint = "named by the URL".into();
+    tf_plugin_remote::filesystem_with(web, settings, options)
 }
 
 struct Web {
     client: Client,
     token: Option<Arc<Token>>,
-    histories: Histories,
+}
+
+impl Web {
+    fn resource(&self, key: &Key) -> Result<Resource> {
+        let url = key.state::<Url>()?.clone();
+        Ok(Resource::new(Route::new(
+            self.client.clone(),
+            self.token.clone(),
+            url,
+        )))
+    }
 }
 
 impl Store for Web {
@@ -47,17 +57,18 @@ impl Store for Web {
             .map_err(|cause| Error::invalid_argument(format!("not a valid URL: {cause}")))?;
         // With its first slash, so that a site's front page is a file and not a root.
         let target = &url[Position::BeforePath..Position::AfterQuery];
-        let key = Key::new(url.authority(), target);
-        let history = self.histories.of(&url);
-        let route = Route::new(self.client.clone(), self.token.clone(), url);
-        Ok(key.with_state(Arc::new(Resource::new(route, history))))
+        Ok(Key::new(url.authority(), target).with_state(Arc::new(url)))
     }
 
     async fn head(&self, key: &Key) -> Result<Object> {
-        key.state::<Resource>()?.describe().await
+        self.resource(key)?.head().await
     }
 
     async fn get(&self, key: &Key, range: Range<u64>) -> Result<Download> {
-        key.state::<Resource>()?.read(range).await
+        self.resource(key)?.get(range).await
+    }
+
+    async fn open_source(&self, key: &Key) -> Result<OpenSource> {
+        self.resource(key).map(OpenSource::new)
     }
 }

@@ -1,6 +1,6 @@
 //! What a reply says about a file.
 
-use headers::{ContentLength, HeaderMapExt, LastModified};
+use headers::{ContentLength, Date, HeaderMapExt, LastModified};
 use tf_plugin_remote::http::header::{self, HeaderName};
 use tf_plugin_remote::http::{self, ReplyBody, Response, StatusCode};
 use tf_plugin_remote::prelude::*;
@@ -25,7 +25,8 @@ pub fn validator(reply: &Reply) -> &str {
 pub fn object(reply: &Reply, len: u64) -> Object {
     Object::file(len)
         .with_modified(reply.headers().typed_get::<LastModified>().map(Into::into))
-        .with_tag(validator(reply))
+        .with_server_time(reply.headers().typed_get::<Date>().map(Into::into))
+        .with_tag(text(reply, header::ETAG).unwrap_or_default())
 }
 
 pub fn download(reply: Reply, start: u64, len: u64) -> Download {

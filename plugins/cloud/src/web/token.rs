@@ -1,12 +1,12 @@
 //! A bearer token, and the servers that may see it.
 
-use tf_plugin_remote::http::HeaderValue;
+use tf_plugin_remote::http::{HeaderValue, Origins};
 use tf_plugin_sdk::{Error, Options, Result};
-use url::{Origin, Url};
+use url::Url;
 
 pub struct Token {
     authorization: HeaderValue,
-    origins: Vec<Origin>,
+    origins: Origins,
 }
 
 impl Token {
@@ -17,38 +17,22 @@ impl Token {
         let Some(token) = token else {
             return Ok(None);
         };
-        if hosts.is_empty() {
-            let message = "the option token needs token_hosts, the hosts that may see it";
-            return Err(Error::invalid_argument(message));
-        }
+        let origins = Origins::parse(&hosts, "https")
+            .map_err(|error| error.context("the option token needs token_hosts"))?;
         let token = token.trim().trim_start_matches("Bearer ").trim_start();
         let mut authorization = HeaderValue::try_from(format!("Bearer {token}"))
             .map_err(|_| Error::invalid_argument("the option token holds a control character"))?;
         authorization.set_sensitive(true);
-        let origins: Option<_> = hosts.iter().map(|host| origin(host.trim())).collect();
-        let message = "token_hosts must be hosts, such as example.com or http://example.com:8080";
         Ok(Some(Self {
             authorization,
-            origins: origins.ok_or_else(|| Error::invalid_argument(message))?,
+            origins,
         }))
     }
 
     /// The `Authorization` header for `url`. A user name in the URL comes first.
     pub fn authorization(&self, url: &Url) -> Option<&HeaderValue> {
-        let applies = url.username().is_empty() && self.origins.contains(&url.origin());
-        applies.then_some(&self.authorization)
+        (self.origins.contains(url.as_str())).then_some(&self.authorization)
     }
-}
-
-/// A path or a wildcard is refused, as it would promise a scope that the token does not get.
-fn origin(host: &str) -> Option<Origin> {
-    let url = match host.contains("://") {
-        true => Url::parse(host),
-        false => Url::parse(&format!("https://{host}")),
-    };
-    let url = url.ok().filter(|url| url.path() == "/")?;
-    let is_plain = matches!(url.scheme(), "http" | "https") && !host.contains(['*', '@', '?']);
-    is_plain.then(|| url.origin())
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ use crate::layers::fetched::to_usize;
 use crate::{ReadBuf, Uri, Version};
 
 const MAGIC: &[u8; 8] = b"tfplugin";
-const FORMAT: u64 = 1;
+const FORMAT: u64 = 2;
 pub(super) const BLOCK: usize = 16 << 10;
 /// How much is read before it is checked, so that it is still in the processor's cache.
 const STRIDE: usize = 16 * BLOCK;
@@ -34,12 +34,23 @@ pub(super) struct Key {
 
 impl Key {
     pub fn new(endpoint: &str, uri: Uri<'_>, version: Version, len: u64) -> Self {
-        let (endpoint, uri) = (endpoint.as_bytes(), uri.as_bytes());
-        let lengths = (endpoint.len() as u64, uri.len() as u64);
-        let numbers = [FORMAT, version.bits(), len, lengths.0, lengths.1].map(u64::to_le_bytes);
-        let header = [MAGIC, numbers.as_flattened(), endpoint, uri].concat();
+        // A query can be a signature, and an endpoint can hold a password. Only their hash is kept.
+        let name = Version::new((endpoint, uri.as_bytes())).bits();
+        let path = uri
+            .path()
+            .split(|&byte| byte == b'?')
+            .next()
+            .unwrap_or_default();
+        let host = uri
+            .authority()
+            .rsplit(|&byte| byte == b'@')
+            .next()
+            .unwrap_or_default();
+        let shown = (host.len() + path.len()) as u64;
+        let numbers = [FORMAT, version.bits(), len, name, shown].map(u64::to_le_bytes);
+        let header = [MAGIC, numbers.as_flattened(), host, path].concat();
         Self {
-            name: Version::new((endpoint, uri)).bits(),
+            name,
             version,
             len,
             header_checksum: crc32fast::hash(&header),

@@ -3,7 +3,6 @@
 mod directory;
 mod entry;
 mod ledger;
-mod lookup;
 mod reader;
 mod space;
 
@@ -11,11 +10,14 @@ use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 
 use self::directory::Directory;
-use self::lookup::Lookup;
+use self::entry::Key;
+use self::reader::Reader;
 use self::space::Space;
-use super::caching;
-use super::clock::{self, Clock};
-use crate::{ByteSize, Error, Filesystem, Options, Result};
+use super::caching::{self, Backend, Cache};
+use super::changes::{Changes, Watch};
+use crate::{
+    ByteSize, Error, Filesystem, Metadata, Options, RandomAccessFile, Result, Stats, Uri, Version,
+};
 
 /// Less would hold next to nothing, so its unit was probably left out.
 const SMALLEST_CAPACITY: ByteSize = ByteSize::mib(1);
@@ -57,9 +59,11 @@ impl DiskCache {
         }
     }
 
-    /// Names the server, where a setting decides which one a URI means.
+    /// Names the server, or whatever else decides which file a URI means. Any constant will do if
+    /// URIs alone decide that.
     ///
-    /// It is written into every entry, so it should hold no secret.
+    /// Without it, processes share entries only if they have the same options, environment and
+    /// working directory.
     pub fn endpoint(mut self, endpoint: impl Into<String>) -> Self {
         self.endpoint = endpoint.into();
         self
@@ -99,15 +103,23 @@ impl DiskCache {
 
     /// Reads the layer's options, and puts it in front of `fs`.
     pub fn wrap(self, fs: impl Filesystem, options: &Options) -> Result<Box<dyn Filesystem>> {
-        Ok(self.with_options(options)?.build(fs, clock::system()))
+        let mut settings = self.with_options(options)?;
+        if settings.is_on() && settings.endpoint.is_empty() {
+            settings.endpoint = format!("{:?}", circumstances(options));
+        }
+        Ok(settings.build(fs, options.stats()))
     }
 
-    pub(super) fn build(self, fs: impl Filesystem, clock: Arc<dyn Clock>) -> Box<dyn Filesystem> {
+    pub(super) fn build(self, fs: impl Filesystem, stats: Stats) -> Box<dyn Filesystem> {
         let (true, Some(dir)) = (self.is_on(), self.dir) else {
             return Box::new(fs);
         };
-        let space = Space::new(Directory::of_user(&dir), self.capacity.bytes());
-        caching::wrap(fs, Lookup::new(self.endpoint, space, clock))
+        let entries = Entries {
+            endpoint: self.endpoint,
+            space: Arc::new(Space::new(Directory::of_user(&dir), self.capacity.bytes())),
+            versions: Changes::default(),
+        };
+        caching::wrap(fs, entries, stats)
     }
 }
 
@@ -115,6 +127,54 @@ impl Default for DiskCache {
     fn default() -> Self {
         Self::new()
     }
+}
+
+struct Entries {
+    endpoint: String,
+    space: Arc<Space>,
+    /// Tells open readers when a `stat` has seen another version.
+    versions: Changes,
+}
+
+impl Entries {
+    /// The answer holds while both watches do.
+    fn ask(&self, backend: &Backend, uri: Uri<'_>) -> Result<(Metadata, [Arc<Watch>; 2])> {
+        let unchanged = backend.changes.watch(uri, None);
+        let metadata = backend.fs.stat(uri)?;
+        let same_version = self.versions.watch(uri, metadata.version());
+        Ok((metadata, [unchanged, same_version]))
+    }
+}
+
+impl Cache for Entries {
+    fn stat(&self, backend: &Backend, uri: Uri<'_>) -> Result<Metadata> {
+        Ok(self.ask(backend, uri)?.0)
+    }
+
+    fn open_read(
+        self: Arc<Self>,
+        backend: &Arc<Backend>,
+        uri: Uri<'_>,
+    ) -> Result<Box<dyn RandomAccessFile>> {
+        let (metadata, watches) = self.ask(backend, uri)?;
+        let Some(version) = metadata.version().filter(|_| !metadata.is_dir()) else {
+            return backend.fs.open_read(uri);
+        };
+        let key = Key::new(&self.endpoint, uri, version, metadata.len());
+        let (backend, space) = (Arc::clone(backend), Arc::clone(&self.space));
+        Ok(Box::new(Reader::new(backend, uri, key, watches, space)))
+    }
+}
+
+/// All that can choose a server, for a backend that does not say which it has.
+fn circumstances(options: &Options) -> Version {
+    let mut variables: Vec<_> = std::env::vars_os().collect();
+    variables.sort_unstable();
+    Version::new((
+        options.fingerprint(),
+        variables,
+        std::env::current_dir().ok(),
+    ))
 }
 
 /// No shell has expanded a `~` that was set from Python, and a job may change its directory.

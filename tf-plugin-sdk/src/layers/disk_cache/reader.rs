@@ -11,18 +11,15 @@ use super::entry::{BLOCK, Entry, Key};
 use super::space::{Admission, Space};
 use crate::layers::caching::Backend;
 use crate::layers::changes::Watch;
-use crate::layers::clock::Clock;
 use crate::layers::fetched::to_usize;
 use crate::layers::lock;
+use crate::raw::ReadMetadata;
 use crate::{Code, RandomAccessFile, ReadBuf, Result, Uri, UriBuf, Version};
 
 /// The most that a reader holds for small reads. Larger ones go straight to the caller's buffer.
 const MOST_HELD: usize = 8 * BLOCK;
 /// How often a reader that stays open notes that it still uses its entry.
 const NOTE_USE_EVERY: Duration = Duration::from_secs(60);
-/// A first read this soon after the open takes the open's word for where the file ends.
-/// `tf.io.read_file` reads beyond the end, and would otherwise cost a second `stat`.
-const PROMPT: Duration = Duration::from_millis(100);
 
 pub(super) struct Reader {
     backend: Arc<Backend>,
@@ -31,9 +28,8 @@ pub(super) struct Reader {
     watches: [Arc<Watch>; 2],
     space: Arc<Space>,
     opened: SystemTime,
-    clock: Arc<dyn Clock>,
-    /// Until the first read.
-    prompt_until: Mutex<Option<Duration>>,
+    /// The first read to cross the end finds it where the open did. Later ones ask.
+    has_reported_end: AtomicBool,
     /// Opening it can start downloads, so that waits for a miss.
     file: OnceLock<Box<dyn RandomAccessFile>>,
     /// Once the file is no longer what the key says, every read goes to the backend.
@@ -63,7 +59,6 @@ impl Reader {
         key: Key,
         watches: [Arc<Watch>; 2],
         space: Arc<Space>,
-        clock: Arc<dyn Clock>,
     ) -> Self {
         Self {
             backend,
@@ -72,8 +67,7 @@ impl Reader {
             watches,
             space,
             opened: SystemTime::now(),
-            prompt_until: Mutex::new(Some(clock.now() + PROMPT)),
-            clock,
+            has_reported_end: AtomicBool::new(false),
             file: OnceLock::new(),
             is_outdated: AtomicBool::new(false),
             admission: Mutex::default(),
@@ -126,18 +120,14 @@ impl Reader {
         let needed = to_usize(offset - start).saturating_add(buf.remaining());
         let len = needed.max(ahead).min(MOST_HELD).next_multiple_of(BLOCK);
 
-        let (mut is_current, mut ends_file) = (false, false);
+        let mut is_current = false;
         let (bytes, _) = ReadBuf::collect(last.bytes, len, |blocks| {
             is_current = self.read_blocks(start, blocks)?;
-            ends_file = blocks.is_end_of_file();
             Ok(())
         })?;
         if is_current {
             let held = Held { start, bytes };
-            let rest = held.rest_from(offset);
-            if buf.put(rest) == rest.len() && ends_file {
-                buf.set_end_of_file();
-            }
+            buf.put(held.rest_from(offset));
             *lock(&self.held) = held;
         }
         Ok(is_current)
@@ -154,6 +144,7 @@ impl Reader {
         let noted_since = self.opened.max(SystemTime::now() - NOTE_USE_EVERY);
         if let Some(entry) = Entry::open(&self.space.directory, &self.key, noted_since) {
             if entry.read(offset, len, buf) > 0 {
+                self.backend.count_hit();
                 return Ok(true);
             }
             len = entry.gap(offset, len);
@@ -163,34 +154,33 @@ impl Reader {
 
     fn fetch(&self, offset: u64, len: usize, buf: &mut ReadBuf<'_>) -> Result<bool> {
         let (file, start) = (self.file()?, buf.filled().len());
-        let (mut version, mut file_len, mut ends_file) = (None, None, false);
+        let mut read = ReadMetadata::default();
         let added = buf.limit(len as u64, |part| {
             file.read_full(offset, part)?;
-            (version, file_len) = (part.version(), part.file_len());
-            ends_file = part.is_end_of_file();
+            read = part.metadata();
             Ok(())
         })?;
         let is_current = added == len
-            && file_len.is_none_or(|file_len| file_len == self.key.len)
-            && version.map_or_else(|| self.is_unchanged(), |it| Ok(it == self.key.version))?;
+            && !read.is_weak
+            && (read.file_len).is_none_or(|file_len| file_len == self.key.len)
+            && (read.version)
+                .map_or_else(|| self.is_unchanged(), |it| Ok(it == self.key.version))?;
         if !is_current {
             buf.truncate(start);
             return Ok(false);
         }
         (self.space).store(&self.key, &self.admission, offset, &buf.filled()[start..]);
-        if ends_file {
-            buf.set_end_of_file();
-        }
         Ok(true)
     }
 }
 
 impl RandomAccessFile for Reader {
     fn read_at(&self, offset: u64, buf: &mut ReadBuf<'_>) -> Result<()> {
-        let is_prompt = (lock(&self.prompt_until).take()).is_some_and(|end| self.clock.now() < end);
         let room = buf.remaining();
         if room == 0 || self.is_current() && self.read_current(offset, buf)? {
-            if is_prompt && offset.saturating_add((room - buf.remaining()) as u64) >= self.key.len {
+            let end = offset.saturating_add((room - buf.remaining()) as u64);
+            let crosses_end = end >= self.key.len && buf.remaining() > 0;
+            if crosses_end && !self.has_reported_end.swap(true, Ordering::Relaxed) {
                 buf.set_end_of_file();
             }
             buf.set_version(self.key.version);

@@ -29,6 +29,8 @@ const ROUNDING: u64 = 4 * 4096;
 
 /// The ledger's first record holds the totals, and the others the files that were turned away.
 const TOTALS: u64 = 0;
+/// With one, two files that share it would erase each other's record in every epoch.
+const PLACES_FOR_A_NAME: u64 = 4;
 
 pub(super) struct Space {
     pub directory: Directory,
@@ -160,7 +162,18 @@ impl Space {
 
     /// Records that the file finds the cache full, and says which entries give way to it.
     fn cutoff(&self, ledger: &Ledger, name: Name) -> io::Result<SystemTime> {
-        let index = 1 + name % self.capacity.div_ceil(BLOCK as u64);
+        let places = self.capacity.div_ceil(BLOCK as u64);
+        let place = |step| 1 + (name % places + step) % places;
+        // The file's own record, or else the one that has gone unused for longest.
+        let rank = |&index: &u64| {
+            ledger
+                .get(index)
+                .map_or((true, 0), |it| (it[0] != name, it[3]))
+        };
+        let index = (0..PLACES_FOR_A_NAME)
+            .map(place)
+            .min_by_key(rank)
+            .unwrap_or(place(0));
         let this_process = to_nanos(self.started);
         let abandoned = this_process.saturating_sub(ABANDONED_AFTER.as_nanos() as u64);
         let (before_last, last) = match ledger.get(index).filter(|record| record[0] == name) {

@@ -4,9 +4,9 @@ use std::mem;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::budget::Claim;
 use crate::layers::fetched::{Fetched, to_usize};
 use crate::layers::lock;
+use crate::layers::plan::{self, Claim};
 use crate::{RandomAccessFile, Result};
 
 pub(super) struct Chunk {
@@ -18,7 +18,7 @@ pub(super) struct Chunk {
     space: Mutex<Vec<u8>>,
     contents: OnceLock<Result<Fetched>>,
     /// Last, so that the memory is free before it is offered again.
-    memory: Claim,
+    memory: Mutex<Claim>,
 }
 
 impl Chunk {
@@ -31,7 +31,7 @@ impl Chunk {
             needed_end,
             space: Mutex::new(space),
             contents: OnceLock::new(),
-            memory,
+            memory: Mutex::new(memory),
         })
     }
 
@@ -44,29 +44,25 @@ impl Chunk {
             let space = mem::take(&mut *lock(&self.space));
             let fetched = Fetched::read(file, space, start, end - start, self.needed_end - start);
             let kept = fetched.as_ref().map_or(0, Fetched::len);
-            self.memory.shrink_to(kept);
+            lock(&self.memory).shrink_to(kept);
             fetched
         })
     }
+}
 
-    pub fn is_done(&self) -> bool {
-        self.contents.get().is_some()
-    }
-
-    pub fn start(&self) -> u64 {
+impl plan::Chunk for Chunk {
+    fn start(&self) -> u64 {
         self.range.start
     }
 
-    /// Where the bytes end, or are planned to.
-    pub fn end(&self) -> u64 {
-        self.fetched().map_or(self.range.end, Fetched::end)
+    fn end(&self) -> u64 {
+        match self.contents.get() {
+            Some(Ok(fetched)) => fetched.end(),
+            _ => self.range.end,
+        }
     }
 
-    pub fn met_end_of_file(&self) -> bool {
-        self.fetched().is_some_and(|done| done.metadata.end_of_file)
-    }
-
-    fn fetched(&self) -> Option<&Fetched> {
-        self.contents.get()?.as_ref().ok()
+    fn is_done(&self) -> bool {
+        self.contents.get().is_some()
     }
 }

@@ -1,23 +1,17 @@
 //! Fetches what a reader is about to want, in parallel.
 
-mod budget;
 mod chunk;
-mod fetcher;
 mod pool;
 mod reader;
-mod stream;
-mod window;
 
 use std::sync::Arc;
 
-pub(super) use budget::Budget;
-
-use self::fetcher::Fetcher;
 use self::pool::Pool;
 use self::reader::Reader;
 use super::caching::{self, Backend, Cache};
-use super::{clock, fetch_size, positive};
-use crate::{ByteSize, Filesystem, Options, ProcessLocal, RandomAccessFile, Result, Uri};
+use super::plan::{Limits, Memory};
+use super::{fetch_size, positive};
+use crate::{ByteSize, Filesystem, Options, RandomAccessFile, Result, Uri};
 
 /// A layer that hides the delay of each read by fetching ahead, on several threads.
 ///
@@ -25,7 +19,7 @@ use crate::{ByteSize, Filesystem, Options, ProcessLocal, RandomAccessFile, Resul
 /// |---|---|
 /// | The first, if small | One fetch of [`min_fetch`](Self::min_fetch) |
 /// | In sequence, or nearly | A window of parallel fetches, which grows while the reader has to wait |
-/// | Larger than [`chunk_size`](Self::chunk_size) | Parallel ranges |
+/// | Large | Parallel ranges |
 /// | Small and at random | The same reads |
 ///
 /// The layer makes no `stat`, and never remembers the end of a file, so a reader sees it grow. It
@@ -87,7 +81,6 @@ impl ReadAhead {
 
     /// Reads the layer's options, and puts it in front of `fs`.
     pub fn wrap(self, fs: impl Filesystem, options: &Options) -> Result<Box<dyn Filesystem>> {
-        static BUDGET: ProcessLocal<Arc<Budget>> = ProcessLocal::new();
         let min_fetch = options.fixed("read_ahead_min_fetch", self.min_fetch)?;
         let chunk_size = fetch_size(options, "read_ahead_chunk_size", self.chunk_size)?;
         // Whoever asks for small chunks may mean the small memory too.
@@ -98,32 +91,26 @@ impl ReadAhead {
             concurrency: positive(options, "read_ahead_concurrency", self.concurrency)?,
             memory: options.size("read_ahead_memory", self.memory, least_memory)?,
         };
-        let budget = BUDGET.get_or_init(|| Budget::new(clock::system()));
-        Ok(settings.build(fs, Arc::clone(budget)))
+        Ok(settings.build(fs, Memory::of_process()))
     }
 
-    pub(super) fn build(self, fs: impl Filesystem, budget: Arc<Budget>) -> Box<dyn Filesystem> {
+    pub(super) fn build(self, fs: impl Filesystem, memory: Arc<Memory>) -> Box<dyn Filesystem> {
         if self.memory.bytes() == 0 {
             return Box::new(fs);
         }
-        // No machine has this much, and within it no sum of sizes and an offset overflows.
-        let memory = self.memory.bytes().min(1 << 50);
-        let chunk_size = self.chunk_size.bytes().min(memory);
-        let min_fetch = self.min_fetch.bytes().min(chunk_size);
-        let largest_window = match self.concurrency as u64 {
-            1 => 0,
-            threads => threads.saturating_mul(2 * chunk_size).min(memory),
-        };
+        let (min_fetch, chunk_size) = (self.min_fetch.bytes(), self.chunk_size.min(self.memory));
         let fetcher = Fetcher {
-            min_fetch,
-            min_chunk: min_fetch.max(1 << 20).min(chunk_size),
-            chunk_size,
-            largest_window,
+            limits: Limits::new(
+                min_fetch,
+                chunk_size.bytes(),
+                self.concurrency,
+                self.memory.bytes(),
+            ),
             memory,
-            budget,
             pool: Pool::new(self.concurrency),
         };
-        caching::wrap(fs, fetcher)
+        // What it serves was fetched for that reader, so it has no hits to count.
+        caching::wrap(fs, fetcher, Default::default())
     }
 }
 
@@ -131,6 +118,13 @@ impl Default for ReadAhead {
     fn default() -> Self {
         Self::new()
     }
+}
+
+/// What the readers of one filesystem share.
+struct Fetcher {
+    limits: Limits,
+    memory: Arc<Memory>,
+    pool: Pool,
 }
 
 impl Cache for Fetcher {

@@ -8,7 +8,9 @@ fn layer(rig: &Rig) -> Arc<dyn Filesystem> {
     let settings = settings
         .capacity(ByteSize::kib(4))
         .max_staleness(10 * SECOND);
-    settings.build(rig.store.clone(), rig.clock.clone()).into()
+    settings
+        .build(rig.store.clone(), rig.clock.clone(), Default::default())
+        .into()
 }
 
 /// The blocks that had to be fetched to read from each of `blocks`.

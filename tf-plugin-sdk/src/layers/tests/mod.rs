@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use self::store::{Call, Manner, Store};
 use super::clock::Clock;
-use super::read_ahead::Budget;
+use super::plan::Memory;
 use super::{BlockCache, Continuity, Derive, ReadAhead, Retry, StatCache, WriteBuffer, lock};
 use crate::ByteSize;
 use crate::prelude::*;
@@ -67,7 +67,7 @@ impl Meeting {
 struct Rig {
     store: Arc<Store>,
     clock: Arc<ManualClock>,
-    budget: Arc<Budget>,
+    budget: Arc<Memory>,
 }
 
 impl Rig {
@@ -75,7 +75,7 @@ impl Rig {
         let clock = Arc::<ManualClock>::default();
         Self {
             store: Arc::new(Store::new(manner)),
-            budget: Budget::new(clock.clone()),
+            budget: Memory::new(clock.clone()),
             clock,
         }
     }
@@ -103,10 +103,12 @@ impl Rig {
             fs = match layer {
                 0 => retry.build(fs, self.clock.clone()),
                 1 => read_ahead.build(fs, self.budget.clone()),
-                2 => blocks.build(fs, self.clock.clone()),
-                3 => StatCache::new()
-                    .max_entries(4)
-                    .build(fs, self.clock.clone()),
+                2 => blocks.build(fs, self.clock.clone(), Default::default()),
+                3 => StatCache::new().max_entries(4).build(
+                    fs,
+                    self.clock.clone(),
+                    Default::default(),
+                ),
                 _ => buffer.wrap(fs, &Options::new("test")).unwrap(),
             };
         }

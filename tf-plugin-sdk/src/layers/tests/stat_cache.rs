@@ -6,7 +6,7 @@ fn layered() -> (Rig, Arc<dyn Filesystem>) {
         rig.store.put(path, b"old");
     }
     let settings = StatCache::new().max_entries(3);
-    let fs = settings.build(rig.store.clone(), rig.clock.clone());
+    let fs = settings.build(rig.store.clone(), rig.clock.clone(), Default::default());
     (rig, fs.into())
 }
 

@@ -52,13 +52,21 @@ fn an_entry_is_laid_out_as_documented_and_another_format_is_a_miss() {
     two_reads(&disk, &rig);
     let (entry, uri) = (disk.entries().remove(0), at("/f"));
     let version = rig.store.stat(uri.as_uri()).unwrap().version().unwrap();
-    let numbers = [1, version.bits(), 99, 0, 15].map(u64::to_le_bytes);
-    let header = [b"tfplugin", numbers.as_flattened(), b"test://bucket/f"].concat();
+    let name = entry.file_name().unwrap().to_str().unwrap();
+    let numbers = [
+        2,
+        version.bits(),
+        99,
+        u64::from_str_radix(name, 16).unwrap(),
+        8,
+    ]
+    .map(u64::to_le_bytes);
+    let header = [b"tfplugin", numbers.as_flattened(), b"bucket/f"].concat();
     let checksum = crc32fast::hash(&[&header[..], &[0; 8], &bytes].concat());
     let expected = [&header[..], &checksum.to_le_bytes(), &bytes].concat();
     assert_eq!(fs::read(&entry).unwrap(), expected);
 
-    edit(&entry, |bytes| bytes[8] = 2);
+    edit(&entry, |bytes| bytes[8] = 1);
     assert_eq!(two_reads(&disk, &rig), [99, 0]);
 }
 

@@ -22,7 +22,7 @@ impl Disk {
     }
 
     fn job(&self, rig: &Rig, mib: u64) -> Box<dyn Filesystem> {
-        settings(self.0.path(), mib).build(rig.store.clone(), rig.clock.clone())
+        settings(self.0.path(), mib).build(rig.store.clone(), Default::default())
     }
 
     fn private_dir(&self) -> PathBuf {
@@ -47,7 +47,10 @@ impl Disk {
 }
 
 fn settings(dir: &Path, mib: u64) -> DiskCache {
-    DiskCache::new().dir(dir).capacity(ByteSize::mib(mib))
+    DiskCache::new()
+        .endpoint("server")
+        .dir(dir)
+        .capacity(ByteSize::mib(mib))
 }
 
 /// The bytes that the store was asked for since the last look.

@@ -27,44 +27,54 @@ fn a_second_job_only_asks_for_the_version() {
             assert_eq!(scan(&*open(&*disk.job(&rig, 8), "/f"), piece), bytes);
             assert_eq!(fetched(&rig), len);
             assert_eq!(scan(&*open(&*disk.job(&rig, 8), "/f"), piece), bytes);
-            // At the open, and at the end unless the first read has bytes and gets that far.
-            let stats = if (1..piece).contains(&len) { 1 } else { 2 };
+            // At the open, and for a read that starts at the end.
+            let stats = if len % piece == 0 { 2 } else { 1 };
             assert_eq!(names(&rig), vec!["stat"; stats]);
         }
     }
 }
 
 #[test]
-fn read_file_costs_one_stat_and_a_later_open_its_own() {
-    let (disk, (rig, bytes)) = (Disk::new(), Rig::with_file(Manner::HELPFUL, 16 * KIB));
+fn an_open_asks_whatever_stat_has_said_and_only_a_second_end_asks_again() {
+    let (disk, (rig, _)) = (Disk::new(), Rig::with_file(Manner::HELPFUL, 6));
     let fs = disk.job(&rig, 8);
-    let stat = || fs.stat(at("/f").as_uri()).unwrap().len() as usize;
-    for expected in [&["stat", "open_read", "read"][..], &["stat"]] {
-        let len = stat();
-        assert_eq!(read(&*open(&*fs, "/f"), 0, len), bytes);
-        assert_eq!(names(&rig), expected);
-    }
-
-    stat();
+    whole(&*fs, "/f");
+    fs.stat(at("/f").as_uri()).unwrap();
     rig.store.put("/f", b"theirs");
-    rig.clock.sleep(Duration::from_millis(3));
-    assert_eq!(read(&*open(&*fs, "/f"), 0, 6), b"theirs");
-    stat();
-    write(&*fs, "/f", b"my own");
-    assert_eq!(read(&*open(&*fs, "/f"), 0, 6), b"my own");
+    assert_eq!(whole(&*fs, "/f"), b"theirs");
+
+    names(&rig);
+    let file = open(&*fs, "/f");
+    for _ in 0..2 {
+        assert_eq!(read(&*file, 0, MIB), b"theirs");
+        assert_eq!(names(&rig), ["stat"]);
+    }
 }
 
 #[test]
-fn only_a_prompt_first_read_finds_the_end_without_asking() {
-    let (disk, (rig, bytes)) = (Disk::new(), Rig::with_file(Manner::HELPFUL, 16 * KIB));
-    let fs = disk.job(&rig, 8);
-    whole(&*fs, "/f");
-    names(&rig);
-    for (pause, expected) in [(99, &["stat"][..]), (100, &["stat", "stat"])] {
-        let file = open(&*fs, "/f");
-        rig.clock.sleep(Duration::from_millis(pause));
-        assert_eq!(read(&*file, 0, MIB), bytes);
-        assert_eq!(names(&rig), expected);
+fn an_entry_holds_no_query_and_no_password() {
+    let (disk, rig) = (Disk::new(), Rig::new(Manner::HELPFUL));
+    let cache = settings(disk.0.path(), 8).endpoint("https://user:s3cr3t@server");
+    let fs = cache.build(rig.store.clone(), Default::default());
+    for path in ["/f?signature=s3cr3t", "/f?signature=other"] {
+        rig.store
+            .put(path, path.as_bytes()[13..].to_ascii_uppercase().as_slice());
+        whole(&*fs, path);
+    }
+    assert_eq!(disk.entries().len(), 2);
+    for entry in disk.entries() {
+        assert!(!String::from_utf8_lossy(&fs::read(entry).unwrap()).contains("s3cr3t"));
+    }
+}
+
+#[test]
+fn a_backend_that_names_no_endpoint_shares_nothing_across_settings() {
+    let (disk, (rig, _)) = (Disk::new(), Rig::with_file(Manner::HELPFUL, KIB));
+    for (server, expected) in [("one", KIB), ("two", KIB), ("one", 0)] {
+        let options = Options::new("test").with("server", server);
+        let fs = settings(disk.0.path(), 8).wrap(rig.store.clone(), &options);
+        whole(&*fs.unwrap(), "/f");
+        assert_eq!(fetched(&rig), expected);
     }
 }
 
@@ -153,7 +163,7 @@ fn a_read_never_joins_cached_bytes_to_those_of_a_replacement() {
     for is_silent in [false, true] {
         let (disk, (rig, _)) = (Disk::new(), Rig::with_file(Manner::HELPFUL, MIB));
         let fs = match is_silent {
-            true => settings(disk.0.path(), 8).build(Silent(rig.store.clone()), rig.clock.clone()),
+            true => settings(disk.0.path(), 8).build(Silent(rig.store.clone()), Default::default()),
             false => disk.job(&rig, 8),
         };
         read(&*open(&*fs, "/f"), 0, 256 * KIB);
@@ -212,7 +222,7 @@ fn entries_are_kept_apart_by_endpoint_and_need_a_version() {
     let (disk, (rig, _)) = (Disk::new(), Rig::with_file(Manner::HELPFUL, KIB));
     for (endpoint, expected) in [("one", KIB), ("two", KIB), ("one", 0)] {
         let cache = settings(disk.0.path(), 8).endpoint(endpoint);
-        whole(&*cache.build(rig.store.clone(), rig.clock.clone()), "/f");
+        whole(&*cache.build(rig.store.clone(), Default::default()), "/f");
         assert_eq!(fetched(&rig), expected);
     }
     let (disk, (rig, bytes)) = (Disk::new(), Rig::with_file(Manner::TERSE, KIB));

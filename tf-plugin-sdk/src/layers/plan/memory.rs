@@ -1,12 +1,12 @@
 //! The memory that all readers in the process share.
 
 use std::sync::{Arc, Mutex, Weak};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use tf_plugin_sdk::ProcessLocal;
-
-use crate::budget::{Budget, Claim};
-use crate::support::{lock, push_weak};
+use super::budget::{Budget, Claim};
+use crate::ProcessLocal;
+use crate::layers::clock::{self, Clock};
+use crate::layers::lock;
 
 /// A holder that has rested this long gives up its memory when another is short. It is long,
 /// because one thread can take seconds to go round its readers.
@@ -15,28 +15,45 @@ const BETWEEN_SWEEPS: Duration = Duration::from_secs(1);
 
 /// Something that holds chunks.
 pub trait Holder: Send {
-    fn last_use(&self) -> Instant;
-
-    fn release(&mut self);
+    /// Gives up all memory, unless it has been in use since that [moment](Memory::now).
+    fn release_if_idle_since(&mut self, moment: Duration);
 }
 
-#[derive(Default)]
 pub struct Memory {
     bytes: Budget,
     runs: Budget,
     holders: Mutex<Holders>,
+    clock: Arc<dyn Clock>,
 }
 
 #[derive(Default)]
 struct Holders {
     all: Vec<Weak<Mutex<dyn Holder>>>,
-    last_sweep: Option<Instant>,
+    next_sweep: Duration,
 }
 
 impl Memory {
-    pub fn of_process() -> &'static Self {
-        static MEMORY: ProcessLocal<Memory> = ProcessLocal::new();
-        MEMORY.get_or_init(Self::default)
+    pub fn of_process() -> Arc<Self> {
+        static MEMORY: ProcessLocal<Arc<Memory>> = ProcessLocal::new();
+        Arc::clone(MEMORY.get_or_init(|| Self::new(clock::system())))
+    }
+
+    pub(in crate::layers) fn new(clock: Arc<dyn Clock>) -> Arc<Self> {
+        Arc::new(Self {
+            bytes: Budget::default(),
+            runs: Budget::default(),
+            holders: Mutex::default(),
+            clock,
+        })
+    }
+
+    pub fn now(&self) -> Duration {
+        self.clock.now()
+    }
+
+    #[cfg(test)]
+    pub fn held(&self) -> u64 {
+        self.bytes.used()
     }
 
     /// Takes `bytes`, unless the total would pass `limit` even without the idle holders.
@@ -47,12 +64,22 @@ impl Memory {
         })
     }
 
+    pub fn register<H: Holder + 'static>(&self, holder: H) -> Arc<Mutex<H>> {
+        let (holder, all) = (Arc::new(Mutex::new(holder)), &mut lock(&self.holders).all);
+        if all.len() == all.capacity() {
+            all.retain(|holder| holder.strong_count() > 0);
+            all.reserve(all.len());
+        }
+        all.push(Arc::<Mutex<H>>::downgrade(&holder));
+        holder
+    }
+
     /// Counts one more run of reads among those that share the memory.
-    pub fn join(&self) -> Option<Claim> {
+    pub(super) fn join(&self) -> Option<Claim> {
         self.runs.claim(1, u64::MAX)
     }
 
-    pub fn is_shared(&self) -> bool {
+    pub(super) fn is_shared(&self) -> bool {
         self.runs.used() > 1
     }
 
@@ -60,7 +87,7 @@ impl Memory {
     ///
     /// Among others, a run gets beyond an eighth of its share only as fast as it has `read`. More
     /// runs may be about to start, and what is fetched cannot be taken back without waste.
-    pub fn share(&self, wanted: u64, limit: u64, read: u64) -> u64 {
+    pub(super) fn share(&self, wanted: u64, limit: u64, read: u64) -> u64 {
         let fair = || 4 * limit / (4 * self.runs.used() + 1);
         if !self.is_shared() {
             return wanted.min(fair());
@@ -73,33 +100,19 @@ impl Memory {
         wanted.min(fair()).min(earned.max(fair() / 8))
     }
 
-    pub fn register<H: Holder + 'static>(&self, holder: H) -> Arc<Mutex<H>> {
-        let holder = Arc::new(Mutex::new(holder));
-        let weak: Weak<Mutex<H>> = Arc::downgrade(&holder);
-        push_weak(
-            &mut lock(&self.holders).all,
-            weak as Weak<Mutex<dyn Holder>>,
-        );
-        holder
-    }
-
     fn reclaim_idle(&self) {
+        let now = self.now();
         let holders: Vec<_> = {
             let mut holders = lock(&self.holders);
-            if holders
-                .last_sweep
-                .is_some_and(|last| last.elapsed() < BETWEEN_SWEEPS)
-            {
+            if now < holders.next_sweep {
                 return;
             }
-            holders.last_sweep = Some(Instant::now());
+            holders.next_sweep = now + BETWEEN_SWEEPS;
             holders.all.iter().filter_map(Weak::upgrade).collect()
         };
         // A holder that is locked, as the caller's is, is not idle.
         for mut holder in holders.iter().filter_map(|holder| holder.try_lock().ok()) {
-            if holder.last_use().elapsed() > IDLE {
-                holder.release();
-            }
+            holder.release_if_idle_since(now.saturating_sub(IDLE));
         }
     }
 }

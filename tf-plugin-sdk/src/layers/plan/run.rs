@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use super::chunk::Chunk;
-use crate::budget::Claim;
-use crate::config::Config;
+use super::budget::Claim;
+use super::{Chunk, LARGEST_SIZE, Limits};
 
 /// How far a run may fetch ahead, as a multiple of what it has read. This bounds the waste.
 pub const GROWTH: u64 = 4;
@@ -48,10 +47,10 @@ impl Run {
     }
 
     /// `has_to_wait` says that the first bytes of `request` are not there yet.
-    pub fn take_up(&mut self, request: &Range<u64>, has_to_wait: bool, config: &Config) {
+    pub fn take_up(&mut self, request: &Range<u64>, has_to_wait: bool, limits: &Limits) {
         if self.request_end == self.start {
             // A long read from the top is the start of a scan.
-            self.is_sequential = request.start == 0 && request.end > config.chunk_size;
+            self.is_sequential = request.start == 0 && request.end > limits.chunk_size;
             self.start = request.start;
         } else {
             self.is_sequential |= request.end > self.request_end;
@@ -63,9 +62,9 @@ impl Run {
             let most = if has_to_wait {
                 u64::MAX
             } else {
-                config.chunk_size
+                limits.chunk_size
             };
-            let earned = GROWTH * self.len().min(1 << 50);
+            let earned = GROWTH * self.len().min(LARGEST_SIZE);
             self.ahead = self.ahead.max(earned.min(most));
         }
     }
@@ -75,14 +74,19 @@ impl Run {
         self.request_end - self.start
     }
 
-    pub fn advance_to(&mut self, offset: u64, config: &Config) {
+    /// How much lies behind it.
+    pub fn covered(&self) -> u64 {
+        (self.next - self.start).min(LARGEST_SIZE)
+    }
+
+    pub fn advance_to(&mut self, offset: u64, limits: &Limits) {
         self.next = offset;
-        self.slack = (offset - self.start).min(config.min_chunk);
+        self.slack = (offset - self.start).min(limits.min_chunk);
     }
 
     /// A small chunk is kept a little longer, since an index is read backwards.
-    pub fn may_use(&self, chunk: &Chunk, config: &Config) -> bool {
-        let is_small = chunk.end() - chunk.start() <= config.min_fetch;
+    pub fn may_use(&self, chunk: &impl Chunk, limits: &Limits) -> bool {
+        let is_small = chunk.end() - chunk.start() <= limits.min_fetch;
         chunk.start() < self.planned_to && chunk.end() + u64::from(is_small) > self.next
     }
 }
