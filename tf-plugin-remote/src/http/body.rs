@@ -15,8 +15,44 @@ use tf_plugin_sdk::{Code, Error, Result};
 use super::failure::{self, BoxError};
 use crate::{Body, Progress};
 
-/// A listing of a million files fits. A reply that never ends does not take all memory.
-const MOST_COLLECTED: usize = 1 << 30;
+/// How long a reply's body may be.
+#[derive(Clone, Copy)]
+pub(super) enum Limit {
+    None,
+    Mebibytes(u64),
+    /// What its `Content-Range` announced.
+    Range(u64),
+}
+
+impl Limit {
+    /// Error pages have a few kilobytes.
+    pub const ERROR: Self = Self::Mebibytes(1);
+    /// A page of 5,000 long names, each with 8 KiB of metadata, has half of this.
+    const DOCUMENT: Self = Self::Mebibytes(128);
+
+    /// Neither error is transient: a repeat would take as long, or build on wrong bytes.
+    fn check(self, received: u64, server: &str) -> Result<()> {
+        match self {
+            Self::Mebibytes(most) if received > most << 20 => {
+                let message = format!("the reply of {server} exceeds the limit of {most} MiB");
+                Err(Error::new(Code::ResourceExhausted, message))
+            }
+            Self::Range(len) if received > len => Err(Error::data_loss(format!(
+                "the reply of {server} is longer than its Content-Range"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_end(self, received: u64, server: &str) -> Result<()> {
+        match self {
+            Self::Range(len) if received < len => Err(Error::unavailable(format!(
+                "the reply of {server} is shorter than its Content-Range"
+            ))),
+            _ => Ok(()),
+        }
+    }
+}
 
 /// What a request sends: `()`, text, bytes or the kit's [`Body`].
 #[derive(Debug, Default)]
@@ -78,33 +114,51 @@ impl HttpBody for Body {
 /// The body of a reply, as a stream of chunks. Each counts as [progress](Progress).
 ///
 /// A body that breaks off ends in an error. To keep the connection for another request, read it
-/// to its end.
+/// to its end. That of any status but 2xx ends in `RESOURCE_EXHAUSTED` after 1 MiB.
 pub struct ReplyBody {
     incoming: Incoming,
+    limit: Limit,
+    received: u64,
+    /// The last bytes of a range, until the body proves to end with them.
+    withheld: Option<Frame<Bytes>>,
     server: String,
     progress: Progress,
 }
 
 impl ReplyBody {
-    pub(super) fn new(incoming: Incoming, server: String, progress: Progress) -> Self {
+    pub(super) fn new(
+        incoming: Incoming,
+        limit: Limit,
+        server: String,
+        progress: Progress,
+    ) -> Self {
         Self {
             incoming,
+            limit,
+            received: 0,
+            withheld: None,
             server,
             progress,
         }
     }
 
-    /// The whole body. More than 1 GiB is `RESOURCE_EXHAUSTED`.
-    pub async fn bytes(mut self) -> Result<Bytes> {
-        let mut whole = Vec::new();
-        while let Some(chunk) = self.try_next().await? {
-            if whole.len() + chunk.len() > MOST_COLLECTED {
-                let message = format!("the reply of {} exceeds 1 GiB", self.server);
-                return Err(Error::new(Code::ResourceExhausted, message));
-            }
+    /// The whole body, which is [`limited`](Self::limited).
+    pub async fn bytes(self) -> Result<Bytes> {
+        let (mut body, mut whole) = (self.limited(), Vec::new());
+        while let Some(chunk) = body.try_next().await? {
             whole.extend_from_slice(&chunk);
         }
         Ok(whole.into())
+    }
+
+    /// For a listing or another document that a parser will hold in memory. More than 128 MiB is
+    /// `RESOURCE_EXHAUSTED`.
+    #[must_use]
+    pub fn limited(mut self) -> Self {
+        if let Limit::None = self.limit {
+            self.limit = Limit::DOCUMENT;
+        }
+        self
     }
 }
 
@@ -116,14 +170,26 @@ impl HttpBody for ReplyBody {
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>>>> {
-        let frame = ready!(Pin::new(&mut self.incoming).poll_frame(context));
-        self.progress.advance();
-        let broken = |cause| failure::of_exchange(&cause, &self.server);
-        Poll::Ready(frame.map(|frame| frame.map_err(broken)))
+        loop {
+            let frame = ready!(Pin::new(&mut self.incoming).poll_frame(context));
+            self.progress.advance();
+            let broken = |cause| failure::of_exchange(&cause, &self.server);
+            let Some(frame) = frame.transpose().map_err(broken)? else {
+                self.limit.check_end(self.received, &self.server)?;
+                return Poll::Ready(self.withheld.take().map(Ok));
+            };
+            self.received += frame.data_ref().map_or(0, Bytes::len) as u64;
+            self.limit.check(self.received, &self.server)?;
+            let is_complete = matches!(self.limit, Limit::Range(len) if len == self.received);
+            if !is_complete || self.incoming.is_end_stream() {
+                return Poll::Ready(Some(Ok(frame)));
+            }
+            self.withheld.get_or_insert(frame);
+        }
     }
 
     fn is_end_stream(&self) -> bool {
-        self.incoming.is_end_stream()
+        self.withheld.is_none() && self.incoming.is_end_stream()
     }
 
     fn size_hint(&self) -> SizeHint {

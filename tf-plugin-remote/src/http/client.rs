@@ -8,7 +8,7 @@ use bytes::Bytes;
 use futures::future::{Either, pending, select};
 use headers::{Authorization, HeaderMapExt};
 use http::header::{self, HeaderValue};
-use http::{Extensions, Method, Request, Response, Uri, request};
+use http::{Extensions, Method, Request, Response, StatusCode, Uri, request};
 use http_body::Body;
 use http_body_util::combinators::BoxBody;
 use hyper_util::client::legacy as pool;
@@ -16,10 +16,11 @@ use hyper_util::client::legacy::connect::{CaptureConnection, capture_connection}
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use tf_plugin_sdk::{Error, Options, Result};
 
-use super::body::{ReplyBody, RequestBody};
-use super::connect::Connector;
+use super::body::{Limit, ReplyBody, RequestBody};
+use super::connect::{Connector, is_secure};
 use super::failure::{self, BoxError};
 use super::path::decode_path;
+use super::proxy::Proxy;
 use super::reply;
 use super::trust::Trust;
 use super::wire::Wrote;
@@ -31,8 +32,9 @@ const KEEP_IDLE: Duration = Duration::from_secs(15);
 
 /// An HTTP/1.1 client. Its clones share their connections.
 ///
-/// It honours `http_proxy`, `https_proxy`, `all_proxy` and `no_proxy`. It follows no redirect, and
-/// leaves retries and the idle timeout to the kit, to which it reports its [`Progress`].
+/// It honours `http_proxy`, `https_proxy`, `all_proxy` and `no_proxy`, and spreads its connections
+/// over a host's addresses. It follows no redirect, and leaves retries and the idle timeout to the
+/// kit, to which it reports its [`Progress`].
 #[derive(Clone)]
 pub struct Client {
     pool: pool::Client<Connector, BoxBody<Bytes, BoxError>>,
@@ -108,14 +110,25 @@ impl Client {
     ///
     /// The path and query go out exactly as they are. A `user:password@` in the URL becomes Basic
     /// authentication. `PUT` and `POST` state their length even when it is 0.
+    ///
+    /// A 206 whose `Content-Range` is missing, or contradicts its length, is an error.
     pub async fn send(
         &self,
         request: Request<impl Into<RequestBody>>,
     ) -> Result<Response<ReplyBody>> {
         let mut request = request.map(|body| body.into().0);
         move_user_to_header(&mut request)?;
-        self.add_headers(&mut request);
-        let (server, progress) = (self.connector.describe(request.uri()), Progress::current());
+        let (mut server, progress) = (failure::endpoint(request.uri()), Progress::current());
+        let proxy = self.connector.proxies.to(request.uri())?;
+        if let Some(proxy) = &proxy {
+            server += &format!(" through the proxy {}", failure::endpoint(proxy.uri()));
+        }
+        // A tunnel tells its proxy the password once, as it opens.
+        let proxy = proxy.filter(|_| !is_secure(request.uri()));
+        add_headers(&mut request, proxy.as_ref());
+        let ranges = request.headers().get(header::RANGE);
+        let may_be_multipart = ranges.is_some_and(|ranges| ranges.as_bytes().contains(&b','));
+        let wants_one_body = request.method() == Method::GET && !may_be_multipart;
 
         let writes = report_writes(capture_connection(&mut request), progress.clone());
         let reply = match select(self.pool.request(request), pin!(writes)).await {
@@ -124,26 +137,37 @@ impl Client {
         };
         let reply = reply.map_err(|cause| failure::of_exchange(&cause, &server))?;
         progress.advance();
-        Ok(reply.map(|body| ReplyBody::new(body, server, progress)))
-    }
-
-    fn add_headers(&self, request: &mut Request<impl Body>) {
-        let has_content = matches!(*request.method(), Method::PUT | Method::POST);
-        let len = request.body().size_hint().exact();
-        let len = len.filter(|&len| len > 0 || has_content);
-        let proxy_authorization = self.connector.proxy_authorization(request.uri());
-        for (name, value) in [
-            (header::CONTENT_LENGTH, len.map(HeaderValue::from)),
-            (header::PROXY_AUTHORIZATION, proxy_authorization),
-            (header::ACCEPT, Some(HeaderValue::from_static("*/*"))),
-            (
-                header::USER_AGENT,
-                Some(HeaderValue::from_static(USER_AGENT)),
-            ),
-        ] {
-            if let Some(value) = value {
-                request.headers_mut().entry(name).or_insert(value);
+        let failed = |error: Error| error.context(format!("the request to {server} failed"));
+        let limit = match (reply.status(), proxy) {
+            (StatusCode::PROXY_AUTHENTICATION_REQUIRED, Some(proxy)) => {
+                return Err(failed(proxy.wants_password()));
             }
+            (StatusCode::PARTIAL_CONTENT, _) if wants_one_body => {
+                Limit::Range(reply::range_len(reply.headers()).map_err(failed)?)
+            }
+            (status, _) if status.is_success() => Limit::None,
+            _ => Limit::ERROR,
+        };
+        Ok(reply.map(|body| ReplyBody::new(body, limit, server, progress)))
+    }
+}
+
+fn add_headers(request: &mut Request<impl Body>, proxy: Option<&Proxy>) {
+    let has_content = matches!(*request.method(), Method::PUT | Method::POST);
+    let len = request.body().size_hint().exact();
+    let len = len.filter(|&len| len > 0 || has_content);
+    let fixed = |text| Some(HeaderValue::from_static(text));
+    for (name, value) in [
+        (header::CONTENT_LENGTH, len.map(HeaderValue::from)),
+        (
+            header::PROXY_AUTHORIZATION,
+            proxy.and_then(Proxy::authorization),
+        ),
+        (header::ACCEPT, fixed("*/*")),
+        (header::USER_AGENT, fixed(USER_AGENT)),
+    ] {
+        if let Some(value) = value {
+            request.headers_mut().entry(name).or_insert(value);
         }
     }
 }

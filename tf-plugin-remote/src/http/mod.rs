@@ -29,7 +29,9 @@ mod connect;
 mod failure;
 mod origins;
 mod path;
+mod proxy;
 mod reply;
+mod tcp;
 mod trust;
 mod wire;
 

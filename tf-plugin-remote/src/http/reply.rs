@@ -60,8 +60,8 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     SystemTime::from(then).duration_since(now).ok()
 }
 
-/// The file that a reply to `HEAD` or `GET` describes: its whole length, `ETag` and
-/// `Last-Modified`. A reply with no length is an error.
+/// The file that a reply to `HEAD` or `GET` describes: its whole length, `ETag`, `Last-Modified`
+/// and `Date`. A reply with no length is an error.
 pub fn object(headers: &HeaderMap) -> Result<Object> {
     describe(headers, text(headers, header::CONTENT_RANGE)).map(|(_, object)| object)
 }
@@ -85,6 +85,7 @@ fn describe(headers: &HeaderMap, content_range: Option<&str>) -> Result<(u64, Ob
     let len = len.ok_or_else(|| Error::failed_precondition("the server's reply lacks a length"))?;
     let object = Object::file(len)
         .with_modified(headers.typed_get::<LastModified>().map(SystemTime::from))
+        .with_server_time(headers.typed_get::<Date>().map(SystemTime::from))
         .with_tag(text(headers, header::ETAG).unwrap_or_default());
     Ok((start, object))
 }
@@ -99,11 +100,38 @@ pub fn placement(
     let Some(text) = content_range else {
         return Ok((0, content_length));
     };
+    let (bytes, len) = parse_content_range(text, content_length)?;
+    Ok((bytes.map_or(0, |bytes| bytes.start), len))
+}
+
+/// How many bytes the body of a 206 must have.
+pub(super) fn range_len(headers: &HeaderMap) -> Result<u64> {
+    let sent = headers.typed_get().map(|ContentLength(len)| len);
+    let range = text(headers, header::CONTENT_RANGE).unwrap_or_default();
+    // No valid range describes an empty file, and some servers send `0--1/0` for one.
+    if sent == Some(0) && range.ends_with("/0") {
+        return Ok(0);
+    }
+    let bytes = parse_content_range(range, sent)?.0.ok_or_else(no_range)?;
+    Ok(bytes.end - bytes.start)
+}
+
+/// The bytes that were sent and the whole file's length, each if it is told.
+fn parse_content_range(text: &str, sent: Option<u64>) -> Result<(Option<Range<u64>>, Option<u64>)> {
     let value = HeaderValue::from_str(text).ok();
-    let range = ContentRange::decode(&mut value.iter())
-        .map_err(|_| Error::unavailable("the server's reply lacks a valid Content-Range"))?;
-    let start = range.bytes_range().map_or(0, |(first, _)| first);
-    Ok((start, range.bytes_len()))
+    let range = ContentRange::decode(&mut value.iter()).map_err(|_| no_range())?;
+    let (Some((first, last)), len) = (range.bytes_range(), range.bytes_len()) else {
+        return Ok((None, range.bytes_len()));
+    };
+    if last >= len.unwrap_or(u64::MAX) || sent.is_some_and(|sent| sent != last - first + 1) {
+        let message = format!("the server's Content-Range ({text}) contradicts a length");
+        return Err(Error::unavailable(message));
+    }
+    Ok((Some(first..last + 1), len))
+}
+
+fn no_range() -> Error {
+    Error::unavailable("the server's reply lacks a valid Content-Range")
 }
 
 fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
@@ -144,5 +172,38 @@ mod tests {
         assert_eq!(len(&[sent, ("content-range", "bytes 5-14/99")]), Some(99));
         assert_eq!(len(&[sent, ("content-range", "bytes 5-14/*")]), None);
         assert_eq!(len(&[]), None);
+    }
+
+    #[test]
+    fn a_files_age_is_told_by_the_servers_clock() {
+        let file = [
+            ("content-length", "1"),
+            ("last-modified", "Sun, 06 Nov 1994 08:49:37 GMT"),
+        ];
+        let is_strong = |date| {
+            let headers = headers(&[file[0], file[1], ("date", date)]);
+            object(&headers).unwrap().is_strong()
+        };
+        assert!(!is_strong("Sun, 06 Nov 1994 08:49:37 GMT"));
+        assert!(is_strong("Sun, 06 Nov 1994 08:49:47 GMT"));
+    }
+
+    #[test]
+    fn a_range_must_agree_with_the_lengths_beside_it() {
+        for (range, sent, expected) in [
+            ("bytes 5-14/99", "10", Some(10)),
+            ("bytes 5-14/*", "chunked", Some(10)),
+            ("bytes 0--1/0", "0", Some(0)),
+            ("bytes 5-14/99", "9", None),
+            ("bytes 5-14/99", "99", None),
+            ("bytes 5-14/14", "10", None),
+            ("bytes 14-5/99", "10", None),
+            ("bytes 0-18446744073709551615/*", "chunked", None),
+            ("bytes */99", "10", None),
+            ("", "10", None),
+        ] {
+            let headers = headers(&[("content-range", range), ("content-length", sent)]);
+            assert_eq!(range_len(&headers).ok(), expected, "{range}, {sent}");
+        }
     }
 }
