@@ -1,9 +1,12 @@
 import json
+import os
+import re
 import shutil
+import textwrap
 
 import pytest
 
-from harness import REPOSITORY
+from harness import REPOSITORY, programs
 
 
 def manifest(run, crate):
@@ -35,6 +38,28 @@ def test_a_read_only_crate_depends_on_where_the_tool_came_from(
     assert [source.partition("?rev=")[0] for source in sources] == [f"git+{git_url}"] * 2
     assert " ... ok" in run("cargo", "test", "--test", "conformance", cwd=crate).stdout
     run("cargo", "fmt", "--check", cwd=crate)
+
+
+def test_a_git_dependency_is_pinned(run, tool, git_url, tmp_path):
+    def sources(name, *flags):
+        run(tool, "new", name, "--git", git_url, *flags, cwd=tmp_path)
+        return {it["source"] for it in manifest(run, tmp_path / name)["dependencies"]}
+
+    newest = run("git", "ls-remote", git_url, "HEAD").stdout.split()[0]
+    assert sources("newest") == {f"git+{git_url}?rev={newest}"}
+    assert sources("chosen", "--rev", "0123abc") == {f"git+{git_url}?rev=0123abc"}
+
+
+def test_the_workflow_is_valid_and_refuses_a_tag_of_another_version(run, demofs):
+    workflow = demofs / ".github/workflows/wheels.yml"
+    checkers = programs.conda_prefix("actionlint", "shellcheck") / "bin"
+    run(checkers / "actionlint", workflow, PATH=f"{checkers}:{os.environ['PATH']}")
+
+    _, check = re.findall(r"run: \|\n((?: {10}.*\n)+)", workflow.read_text())
+    step = ["bash", "-ec", textwrap.dedent(check)]
+    run("cargo", "metadata", "--format-version=1", cwd=demofs)
+    run(*step, cwd=demofs, GITHUB_REF_NAME="v0.1.0")
+    assert "0.1.0" in run(*step, cwd=demofs, GITHUB_REF_NAME="v0.2.0", succeeds=False).stdout
 
 
 def test_a_tool_that_cannot_tell_its_source_says_what_to_pass(run, installed_tool, tmp_path):
@@ -82,6 +107,7 @@ def test_existing_files_are_never_overwritten(run, tool, tmp_path):
         (["std"], "choose another"),
         (["ram"], "choose another scheme with --scheme"),
         (["demo", "--scheme", "my-fs"], "cannot route"),
+        (["demo", "--git", "."], "check it, or pass --rev"),
         (["demo", "--path", "."], "is not a checkout"),
     ],
 )

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail};
 
 use self::names::Names;
 use self::source::Source;
-use self::template::Template;
+use self::template::{Template, WORKFLOW};
 
 /// Create a plugin crate that already passes the conformance suite
 #[derive(clap::Args)]
@@ -32,6 +32,9 @@ pub struct Arguments {
     /// Depend on the SDK in this git repository [default: where this tool was installed from]
     #[arg(long, value_name = "URL", conflicts_with = "path")]
     git: Option<String>,
+    /// The commit of that repository [default: this tool's own, or else the newest]
+    #[arg(long, value_name = "COMMIT", requires = "git")]
+    rev: Option<String>,
     /// Depend on the SDK in this checkout of tf-plugin
     #[arg(long, value_name = "DIR")]
     path: Option<PathBuf>,
@@ -41,7 +44,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let folder = &arguments.folder;
     let names = Names::choose(folder, arguments.scheme.as_deref())?;
     let source = match (&arguments.git, &arguments.path) {
-        (Some(url), _) => Source::git(url)?,
+        (Some(url), _) => Source::git(url, arguments.rev.as_deref())?,
         (None, Some(checkout)) => Source::checkout(checkout)?,
         (None, None) => Source::of_this_tool()?,
     };
@@ -53,12 +56,12 @@ pub fn run(arguments: Arguments) -> Result<()> {
     };
     let files = template.files(&names, &source)?;
 
-    // A repository that was just cloned often has these two already, and the crate needs neither.
+    // A repository that was just cloned may have these already, and the crate needs none of them.
     let is_taken = |name: &str| folder.join(name).symlink_metadata().is_ok();
     let (kept, wanted): (Vec<_>, Vec<_>) = files.iter().partition(|(name, _)| is_taken(name));
     if let Some((name, _)) = kept
         .iter()
-        .find(|(name, _)| !["README.md", ".gitignore"].contains(name))
+        .find(|(name, _)| !["README.md", ".gitignore", WORKFLOW].contains(name))
     {
         bail!(
             "{} already exists, so nothing was written",
@@ -87,6 +90,9 @@ pub fn run(arguments: Arguments) -> Result<()> {
              to choose another.",
             names.scheme
         );
+    }
+    if let Source::Checkout(_) = source {
+        println!("{WORKFLOW} cannot reach a local checkout, so depend on git before you push.");
     }
     println!("In that folder, `cargo test` checks it and `tf-plugin wheel` packages it.");
     Ok(())

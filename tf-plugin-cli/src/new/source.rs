@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -24,33 +25,26 @@ const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC
 
 #[derive(Debug, PartialEq)]
 pub enum Source {
-    Git {
-        url: String,
-        revision: Option<String>,
-    },
+    Git { url: String, revision: String },
     Checkout(PathBuf),
 }
 
 impl Source {
-    /// Takes what `git clone` takes. Cargo takes only URLs.
-    pub fn git(typed: &str) -> Result<Self> {
-        let typed = typed.trim();
-        let url = if typed.contains("://") {
-            typed.strip_prefix("git+").unwrap_or(typed).to_owned()
-        } else if let Ok(folder) = fs::canonicalize(typed) {
-            format!(
-                "file://{}",
-                percent_encode(folder.as_os_str().as_bytes(), ESCAPED_IN_PATHS)
-            )
-        } else if let Some((host, path)) = typed.split_once(':') {
-            format!("ssh://{host}/{}", path.trim_start_matches('/'))
-        } else {
-            bail!("--git {typed:?} is neither a folder nor a URL that starts like https://");
+    /// With no revision given it pins this tool's own, if that came from there, or else the newest.
+    pub fn git(typed: &str, revision: Option<&str>) -> Result<Self> {
+        let url = git_url(typed)?;
+        let bare = |url: &str| {
+            url.trim_end_matches('/')
+                .trim_end_matches(".git")
+                .to_owned()
         };
-        Ok(Self::Git {
-            url,
-            revision: None,
-        })
+        let revision = match (revision, Self::installed_from_git()) {
+            (Some(revision), _) => revision.trim().to_owned(),
+            (None, Some(Self::Git { url: own, revision })) if bare(&own) == bare(&url) => revision,
+            (None, _) => newest_commit(&url)
+                .context("cannot find the newest commit of --git: check it, or pass --rev")?,
+        };
+        Ok(Self::Git { url, revision })
     }
 
     /// Takes the top of a checkout, or one of the crates in it.
@@ -117,21 +111,14 @@ impl Source {
             .map_or(location, |(url, _branch)| url);
         Some(Self::Git {
             url: url.to_owned(),
-            revision: Some(revision.to_owned()),
+            revision: revision.to_owned(),
         })
     }
 
     /// The keys that tell cargo where one of our packages is.
     pub fn keys(&self, package: &str) -> Result<String> {
         Ok(match self {
-            Self::Git {
-                url,
-                revision: None,
-            } => format!("git = {}", url.to_toml_value()),
-            Self::Git {
-                url,
-                revision: Some(revision),
-            } => {
+            Self::Git { url, revision } => {
                 format!(
                     "git = {}, rev = {}",
                     url.to_toml_value(),
@@ -149,16 +136,40 @@ impl Source {
     }
 }
 
+/// Takes what `git clone` takes. Cargo takes only URLs.
+fn git_url(typed: &str) -> Result<String> {
+    let typed = typed.trim();
+    Ok(if typed.contains("://") {
+        typed.strip_prefix("git+").unwrap_or(typed).to_owned()
+    } else if let Ok(folder) = fs::canonicalize(typed) {
+        format!(
+            "file://{}",
+            percent_encode(folder.as_os_str().as_bytes(), ESCAPED_IN_PATHS)
+        )
+    } else if let Some((host, path)) = typed.split_once(':') {
+        format!("ssh://{host}/{}", path.trim_start_matches('/'))
+    } else {
+        bail!("--git {typed:?} is neither a folder nor a URL that starts like https://");
+    })
+}
+
+fn newest_commit(url: &str) -> Result<String> {
+    let mut git = Command::new("git");
+    git.args(["ls-remote", "--", url, "HEAD"]);
+    let output = git.output().context("cannot run git")?;
+    ensure!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr).trim_end()
+    );
+    let references = String::from_utf8_lossy(&output.stdout);
+    let commit = references.lines().find_map(|it| it.strip_suffix("\tHEAD"));
+    Ok(commit.context("the repository is empty")?.to_owned())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn git(url: &str, revision: Option<&str>) -> Source {
-        Source::Git {
-            url: url.into(),
-            revision: revision.map(Into::into),
-        }
-    }
 
     #[test]
     fn what_git_clone_takes_becomes_a_url() {
@@ -171,9 +182,9 @@ mod tests {
             ),
             ("/usr/", "file:///usr"),
         ] {
-            assert_eq!(Source::git(typed).unwrap(), git(url, None));
+            assert_eq!(git_url(typed).unwrap(), url);
         }
-        assert!(Source::git("example.com/a").is_err());
+        assert!(git_url("example.com/a").is_err());
     }
 
     #[test]
@@ -181,7 +192,10 @@ mod tests {
         let id = "tf-plugin-cli 0.1.0 (git+https://example.com/a?branch=main#0123abc)";
         assert_eq!(
             Source::from_package_id(id),
-            Some(git("https://example.com/a", Some("0123abc")))
+            Some(Source::Git {
+                url: "https://example.com/a".into(),
+                revision: "0123abc".into()
+            })
         );
         assert_eq!(
             Source::from_package_id("other 1.0.0 (git+https://example.com/a#0)"),

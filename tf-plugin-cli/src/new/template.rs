@@ -11,6 +11,8 @@ macro_rules! text {
     };
 }
 
+pub const WORKFLOW: &str = ".github/workflows/wheels.yml";
+
 #[derive(Clone, Copy)]
 pub enum Template {
     ReadOnly,
@@ -27,7 +29,8 @@ impl Template {
         let mut files = vec![
             ("Cargo.toml", manifest),
             ("README.md", names.fill(&readme)),
-            (".gitignore", "/dist\n/target\n".to_owned()),
+            (".gitignore", "/dist\n/target\n__pycache__\n".to_owned()),
+            (WORKFLOW, names.fill(text!("crate/wheels.yml"))),
         ];
         files.extend((self.sources().iter()).map(|(path, text)| (*path, names.fill(text))));
         Ok(files)
