@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import CACHE, REPOSITORY, cargo
+from harness import CACHE, REPOSITORY, cargo, environments
 
 # Fixed places and dates, so that cargo finds its earlier builds when nothing has changed.
 WORK = CACHE / "authoring"
@@ -19,6 +19,8 @@ ENVIRONMENT = {
     **{f"GIT_{role}_DATE": "2000-01-01T00:00:00Z" for role in ("AUTHOR", "COMMITTER")},
 }
 ENVIRONMENT.pop("PYTHONPATH", None)
+
+C_SOURCES = REPOSITORY / "tests/crates/c-plugins/c"
 
 
 def run(*command, cwd=None, succeeds=True, **variables):
@@ -76,3 +78,17 @@ def wheel(installed_tool, demofs):
     printed = run(installed_tool, "wheel", "--out", "dist", cwd=demofs).stdout
     assert [demofs / printed.strip()] == list((demofs / "dist").iterdir())
     return demofs / Path(printed.strip())
+
+
+@pytest.fixture(scope="session")
+def library(run, tmp_path_factory):
+    """A plugin in C. It needs TensorFlow's library, which stays out of a wheel, and another."""
+    folder = tmp_path_factory.mktemp("c")
+    shared = ["cc", "-shared", "-fPIC", "-D_GNU_SOURCE", "-w"]
+    parts = [C_SOURCES / f"reference{part}.c" for part in ("", "_files", "_names")]
+    tensorflow = environments.site_packages(environments.tensorflow("2.22")) / "tensorflow"
+    framework = ["-L", tensorflow, "-l:libtensorflow_framework.so.2"]
+    run(*shared, *parts, *framework, "-o", "libhelper.so", cwd=folder)
+    helper = ["-L.", "-lhelper", "-Wl,-rpath,$ORIGIN"]
+    run(*shared, C_SOURCES / "correct.c", *helper, "-o", "libplain-c.so.1", cwd=folder)
+    return folder / "libplain-c.so.1"

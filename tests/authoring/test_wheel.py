@@ -73,30 +73,7 @@ def test_a_taken_scheme_is_named_and_the_others_work(
     )
 
 
-def test_a_load_failure_raises_with_its_cause(python, site, tmp_path):
-    shutil.copytree(site / "demofs", tmp_path / "demofs")
-    (tmp_path / "demofs/plugin.so").write_text("not a library" * 100)
-    errors = python("-c", "import demofs", path=[tmp_path], succeeds=False).stderr
-    assert re.search("ImportError: TensorFlow .* could not load .*invalid ELF header", errors)
-
-
 def test_a_name_that_python_cannot_import_is_refused(run, installed_tool, tmp_path):
     run(installed_tool, "new", "zipfile", cwd=tmp_path)
     errors = run(installed_tool, "wheel", "zipfile", cwd=tmp_path, succeeds=False).stderr
     assert "set another `name` under [lib]" in errors
-
-
-@pytest.mark.parametrize("program", ["job/train.py", "job.train"])
-def test_it_runs_a_program_that_knows_nothing_of_it(python, tmp_path, program):
-    (tmp_path / "job").mkdir()
-    (tmp_path / "job/train.py").write_text(
-        "import sys, tensorflow as tf\n"
-        "print(__name__, sys.argv[1:], tf.io.gfile.isdir('demofs:///'))\n"
-        "sys.exit(3)\n"
-    )
-    result = python("-m", "demofs", program, "--help", "a b", cwd=tmp_path, succeeds=False)
-    assert (result.returncode, result.stdout) == (3, "__main__ ['--help', 'a b'] True\n")
-
-
-def test_it_runs_an_installed_command(python):
-    assert python("-m", "demofs", "tensorboard", "--version").stdout.startswith("2.")

@@ -7,22 +7,6 @@ import pytest
 
 from harness import REPOSITORY, environments
 
-SOURCES = REPOSITORY / "tests/crates/c-plugins/c"
-
-
-@pytest.fixture(scope="session")
-def library(run, tmp_path_factory):
-    """Needs TensorFlow's library, which must stay out of a wheel, and one that lies beside it."""
-    folder = tmp_path_factory.mktemp("c")
-    shared = ["cc", "-shared", "-fPIC", "-D_GNU_SOURCE", "-w"]
-    parts = [SOURCES / f"reference{part}.c" for part in ("", "_files", "_names")]
-    tensorflow = environments.site_packages(environments.tensorflow("2.22")) / "tensorflow"
-    framework = ["-L", tensorflow, "-l:libtensorflow_framework.so.2"]
-    run(*shared, *parts, *framework, "-o", "libhelper.so", cwd=folder)
-    helper = ["-L.", "-lhelper", "-Wl,-rpath,$ORIGIN"]
-    run(*shared, SOURCES / "correct.c", *helper, "-o", "libplain-c.so.1", cwd=folder)
-    return folder / "libplain-c.so.1"
-
 
 def files_of(wheel):
     with zipfile.ZipFile(wheel) as files:
@@ -47,6 +31,9 @@ def test_a_crate_gives_the_metadata_and_flags_win_over_it(run, tool, library, tm
     command = [tool, "wheel", "--library", library, "--out", tmp_path, "--version", "v2.5"]
     files = files_of(run(*command, cwd=REPOSITORY / "plugins/posix").stdout.strip())
     assert b"\nSummary: posix:// for" in files["tf_plugin_posix-2.5.dist-info/METADATA"]
+    licence = files["tf_plugin_posix-2.5.dist-info/licenses/LICENSE"]
+    assert licence == (REPOSITORY / "LICENSE").read_bytes()
+    assert all((plugin / "LICENSE").is_file() for plugin in (REPOSITORY / "plugins").iterdir())
     files = files_of(run(*command, "--name", "my-fs", cwd=REPOSITORY).stdout.strip())
     assert {"my_fs/plugin.so", "my_fs-2.5.dist-info/METADATA"} <= set(files)
 

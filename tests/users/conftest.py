@@ -1,4 +1,4 @@
-"""The cloud plugin's wheel, installed, and a fresh bucket on a real server."""
+"""A Python with two wheels installed, and a fresh bucket on a real server."""
 
 import sys
 from pathlib import Path
@@ -7,10 +7,10 @@ import pytest
 
 from cloud.rig import loopback, servers
 from cloud.rig.stores import Bucket
-from harness import cargo
+from harness import REPOSITORY, cargo, environments
 from users import wheels
 
-# These run in TensorFlow's own environments, and the tests here start them.
+# These run beside TensorFlow, and the tests here start them.
 collect_ignore = ["inside"]
 
 
@@ -19,16 +19,20 @@ def pytest_addoption(parser):
 
 
 @pytest.fixture(scope="session")
-def site(request, tmp_path_factory):
-    """A folder with the wheel installed, so that the shared environments stay as they are."""
-    library = request.config.getoption("library") or cargo.library("tf-plugin-cloud", release=False)
-    folder = tmp_path_factory.mktemp("wheel")
-    # Compressing a debug build's symbols would take longer than the tests.
-    wheels.run("strip", "-o", folder / "stripped.so", library.resolve())
-    wheel = wheels.build(folder, "plugins/cloud", "--library", folder / "stripped.so")
-    pip = ["-m", "pip", "install", "--no-index", f"--target={folder / 'site'}"]
-    wheels.run(sys.executable, *pip, wheel.file)
-    return folder / "site"
+def python(request, tmp_path_factory):
+    """Has only the cloud and posix wheels, so that the shared environments stay as they are."""
+    folder = tmp_path_factory.mktemp("user")
+    wheels.run(sys.executable, "-m", "venv", "--without-pip", folder / "venv")
+    python = folder / "venv/bin/python"
+    files = []
+    for name, library in [("cloud", request.config.getoption("library")), ("posix", None)]:
+        library = library or cargo.library(f"tf-plugin-{name}", release=False)
+        # Compressing a debug build's symbols would take longer than the tests.
+        wheels.run("strip", "-o", folder / "stripped.so", library.resolve())
+        wheel = wheels.build(folder, f"plugins/{name}", "--library", folder / "stripped.so")
+        files.append(wheel.file)
+    wheels.run(sys.executable, "-m", "pip", "--python", python, "install", "--no-index", *files)
+    return python
 
 
 @pytest.fixture(scope="session")
@@ -43,15 +47,18 @@ def bucket(server):
 
 
 @pytest.fixture
-def environment(site, bucket, tmp_path):
-    """Gives a user's environment, with more packages or variables."""
+def environment(bucket, tmp_path):
+    """Gives a user's variables, with the packages of other interpreters, or of TensorFlow's."""
 
-    def environment(*packages, **variables):
+    def environment(*interpreters, **variables):
+        packages = map(
+            environments.site_packages, interpreters or [environments.tensorflow("2.22")]
+        )
         return loopback.environment(
             {
                 **bucket.variables(bucket.server.url),
                 "HOME": str(tmp_path),
-                "PYTHONPATH": ":".join(map(str, [*packages, site])),
+                "PYTHONPATH": ":".join(map(str, [tmp_path, *packages, REPOSITORY / "tests"])),
                 "USERS_ROOT": bucket.root(bucket.server.url),
                 **variables,
             }

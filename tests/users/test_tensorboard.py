@@ -6,24 +6,36 @@ import urllib.request
 
 import pytest
 
+from cloud.rig import faults
+from cloud.rig.proxy import Proxy
 from harness import environments
 from users.wheels import run
 
 RELEASES = ["2.22", pytest.param("2.12", marks=pytest.mark.full)]
 
 WRITE = """
-import os, tensorflow as tf, tf_plugin_cloud
+import os, tensorflow as tf
 with tf.summary.create_file_writer(os.environ["USERS_ROOT"] + "/logs/run").as_default():
     tf.summary.scalar("loss", 0.5, step=7)
 """
 
 
+@pytest.fixture
+def proxy(server):
+    with Proxy(server.port) as proxy:
+        yield proxy
+
+
 @pytest.mark.parametrize("release", RELEASES)
-def test_the_plain_command_reads_a_bucket(environment, release):
-    python, variables = environments.tensorflow(release), environment()
-    run(python, "-c", WRITE, env=variables)
-    command = [python.with_name("tensorboard"), "--logdir", f"{variables['USERS_ROOT']}/logs"]
-    command += ["--host", "127.0.0.1", "--port", "0"]
+def test_the_plain_command_reads_a_bucket_after_an_outage(
+    python, environment, bucket, proxy, release
+):
+    tensorflow = environments.tensorflow(release)
+    run(python, "-c", WRITE, env=environment(tensorflow))
+    variables = environment(tensorflow, S3_ENDPOINT=proxy.url)
+    refusals = proxy.inject(faults.error(403, "AccessDenied"), times=4)
+    command = [python, tensorflow.with_name("tensorboard"), f"--logdir=s3://{bucket.name}/logs"]
+    command += ["--host=127.0.0.1", "--port=0", "--reload_interval=0.2"]
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with subprocess.Popen(command, env=variables, stderr=subprocess.PIPE, text=True) as server:
         try:
@@ -35,12 +47,13 @@ def test_the_plain_command_reads_a_bucket(environment, release):
                 time.sleep(0.1)
             scalars = direct.open(f"{address}/data/plugin/scalars/scalars?run=run&tag=loss")
             assert [point[1:] for point in json.load(scalars)] == [[7, 0.5]]
+            assert refusals.hits == 4
+
+            # A run that is already open meets the next outage.
+            refusals = proxy.inject(faults.error(403, "AccessDenied"), times=8)
+            deadline = time.monotonic() + 60
+            while refusals.hits < 8:
+                assert time.monotonic() < deadline, "TensorBoard has stopped reloading"
+                time.sleep(0.1)
         finally:
             server.kill()
-
-
-def test_it_still_starts_without_tensorflow(environment, tmp_path):
-    (tmp_path / "tensorflow.py").write_text("raise ImportError('not installed')")
-    tensorboard = environments.tensorflow("2.22").with_name("tensorboard")
-    result = run(tensorboard, "--version", env=environment(tmp_path))
-    assert "TensorBoard runs without tf_plugin_cloud: not installed" in result.stderr

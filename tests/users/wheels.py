@@ -6,7 +6,7 @@ import functools
 import os
 import subprocess
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +20,14 @@ def run(
     result = subprocess.run(command, cwd=REPOSITORY, env=env, capture_output=True, text=True)
     assert (result.returncode == 0) == succeeds, result.stdout + result.stderr
     return result
+
+
+def run_inside(python: Path, env: Mapping[str, str], files: Sequence[str], cases: str = "") -> None:
+    """Run test files of the folder `inside` in a user's Python."""
+    paths = [f"tests/users/inside/{name}" for name in files]
+    result = run(python, "-m", "pytest", "--quiet", *paths, "-k", cases, env=env)
+    assert "skipped" not in result.stdout, result.stdout
+    assert "tf-plugin could not" not in result.stdout + result.stderr
 
 
 @dataclass

@@ -1,9 +1,26 @@
-"""A user's program: it has the wheel installed, and USERS_ROOT names a bucket."""
+"""A user's program, which imports neither of its two plugins. USERS_ROOT names a bucket."""
 
 import os
 import uuid
+from urllib.parse import urlsplit
 
 import pytest
+
+from cloud.rig.proxy import Proxy
+
+
+@pytest.fixture(scope="session")
+def session_proxy():
+    with Proxy(urlsplit(os.environ["S3_ENDPOINT"]).port) as proxy:
+        os.environ.update(S3_ENDPOINT=proxy.url, TF_PLUGIN_S3_RETRY_ATTEMPTS="1")
+        yield proxy
+
+
+@pytest.fixture(autouse=True)
+def proxy(session_proxy):
+    """Stands between the plugin and the bucket."""
+    yield session_proxy
+    session_proxy.heal()
 
 
 @pytest.fixture(autouse=True)

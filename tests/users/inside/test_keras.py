@@ -1,15 +1,16 @@
 import csv
 import os
+import pathlib
+import shutil
 
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.python.lib.io import _pywrap_file_io as native
 
-# Taken before the plugin is imported, as sorted imports may have it.
+from cloud.rig import faults
+
 save_model, load_model = tf.keras.models.save_model, tf.keras.models.load_model
-
-import tf_plugin_cloud  # noqa: E402, F401
-
 keras, gfile = tf.keras, tf.io.gfile
 X = np.random.default_rng(0).normal(size=(8, 16)).astype("float32")
 # In gigabytes: room for one layer.
@@ -63,13 +64,64 @@ def test_every_shard_is_stored(folder, name):
         other.load_weights(f"{folder}/m.weights.json")
 
 
-def test_shards_that_are_cut_short_do_not_load_as_a_mixture(folder, monkeypatch):
-    network().save_weights(f"{folder}/m.weights.json", max_shard_size=SHARD)
-    copies = [gfile.copy]
-    with monkeypatch.context() as patch, pytest.raises(IndexError):
-        patch.setattr(gfile, "copy", lambda *args, **kwargs: copies.pop()(*args, **kwargs))
-        network().save_weights(f"{folder}/m.weights.json", max_shard_size=SHARD)
-    with pytest.raises(tf.errors.NotFoundError):
+@pytest.mark.parametrize(
+    "name", ["m.keras", "m.h5", "m.weights.h5", "shard.weights.json", "unzipped"]
+)
+def test_a_kill_at_any_step_of_a_save_leaves_a_whole_model(tmp_path, monkeypatch, name):
+    """On posix://, which writes in place as HDFS does. A copy of the disk stands for each kill."""
+
+    def save(model, folder):
+        options = {"shard.weights.json": {"max_shard_size": SHARD}, "unzipped": {"zipped": False}}
+        method = model.save_weights if "weights" in name else model.save
+        method(f"posix://{folder}/{name}", **options.get(name, {}))
+
+    def stored(folder):
+        if name == "unzipped":
+            return load_model(f"posix://{folder}/{name}")(X).numpy().tolist()
+        loaded.load_weights(f"posix://{folder}/{name}")
+        return loaded(X).numpy().tolist()
+
+    def then_copy_the_disk(step):
+        def run(*arguments):
+            result = step(*arguments)
+            kills.append(shutil.copytree(tmp_path / "disk", tmp_path / str(len(kills))))
+            return result
+
+        return run
+
+    old, new, loaded, kills = network(), network(), network(), []
+    save(old, tmp_path / "disk")
+    with monkeypatch.context() as patch:
+        for step in ("WritableFile", "RenameFile", "DeleteFile"):
+            patch.setattr(native, step, then_copy_the_disk(getattr(native, step)))
+        save(new, tmp_path / "disk")
+    models = [old(X).numpy().tolist(), new(X).numpy().tolist()]
+    found = [models.index(stored(kill)) for kill in kills]
+    assert found == sorted(found) and set(found) == {0, 1}
+
+    interrupted = kills[found.index(1)]
+    save(old, interrupted)
+    assert stored(interrupted) == models[0]
+    assert not list(interrupted.rglob("*.saving")) and not list(tmp_path.glob("disk/**/*.saving"))
+
+
+def test_shards_that_are_replaced_during_a_load_are_not_mixed(folder, monkeypatch):
+    uri, copy = f"{folder}/m.weights.json", gfile.copy
+    network().save_weights(uri, max_shard_size=SHARD)
+
+    def copy_as_a_save_begins(source, target):
+        copy(source, target)
+        if source.endswith("1.weights.h5"):
+            gfile.remove(uri)
+
+    monkeypatch.setattr(gfile, "copy", copy_as_a_save_begins)
+    with pytest.raises(tf.errors.AbortedError, match="replaced"):
+        network().load_weights(uri)
+
+
+def test_a_shard_outside_its_folder_is_refused(folder):
+    tf.io.write_file(f"{folder}/m.weights.json", '{"weight_map": {"a": "../other"}}')
+    with pytest.raises(ValueError, match="outside its folder"):
         network().load_weights(f"{folder}/m.weights.json")
 
 
@@ -155,3 +207,44 @@ def test_csv_logger(folder):
     with gfile.GFile(f"{folder}/log.csv") as file:
         rows = list(csv.reader(file))
     assert [row[0] for row in rows] == ["epoch", "0", "1", "0"]
+
+
+def test_a_dataset_with_a_class_that_is_refused(folder, proxy):
+    for name in ("cat/1", "dog/1"):
+        tf.io.write_file(f"{folder}/{name}.png", "")
+    proxy.inject(faults.error(403, "AccessDenied"), where=lambda request: "dog" in request.target)
+    with pytest.raises(tf.errors.PermissionDeniedError):
+        keras.utils.image_dataset_from_directory(folder)
+
+
+def test_images(folder):
+    pixels = np.arange(12, dtype="uint8").reshape(2, 2, 3)
+    keras.utils.save_img(f"{folder}/a.png", pixels, scale=False)
+    np.testing.assert_array_equal(keras.utils.load_img(f"{folder}/a.png"), pixels)
+
+
+def test_export_for_litert(folder):
+    network().export(f"{folder}/m.tflite", format="litert")
+    assert tf.io.read_file(f"{folder}/m.tflite").numpy()[4:8] == b"TFL3"
+
+
+def test_orbax_is_refused_at_once(folder):
+    with pytest.raises(ValueError, match="Orbax does not write through TensorFlow"):
+        keras.callbacks.OrbaxCheckpoint(folder)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda path: network().save(path / "m.keras"),
+        lambda path: network().save(path / "m.h5"),
+        lambda path: network().save_weights(path / "m.weights.h5"),
+        lambda path: keras.callbacks.ModelCheckpoint(path / "m.keras"),
+        lambda path: fit(keras.callbacks.BackupAndRestore(str(path))),
+        lambda path: fit(keras.callbacks.CSVLogger(path / "log.csv")),
+        lambda path: fit(keras.callbacks.TensorBoard(path)),
+    ],
+)
+def test_a_uri_that_pathlib_folded_is_refused(folder, use):
+    with pytest.raises((ValueError, OSError), match="as a string"):
+        use(pathlib.Path(folder))

@@ -27,7 +27,7 @@ class _Table(ctypes.Structure):
     _fields_ = (("call", _Call), ("free", ctypes.CFUNCTYPE(None, ctypes.c_void_p)))
 
 
-@functools.cache
+@functools.lru_cache(maxsize=None)
 def _table() -> _Table | None:
     try:
         entry = ctypes.CDLL(LIBRARY, mode=os.RTLD_NOLOAD).tf_plugin_control
@@ -70,6 +70,11 @@ def serves(uri: str) -> bool:
     """Say whether commands can reach `uri`."""
     scheme, separator, _ = uri.partition("://")
     return bool(separator) and is_available() and scheme in call("schemes")
+
+
+def publishes_on_close(uri: str) -> bool:
+    """Say whether `uri` is known to stay the old file until its writer is closed."""
+    return serves(uri) and call("publishes_on_close", uri) == ["true"]
 
 
 def take_failure() -> tf.errors.OpError | None:

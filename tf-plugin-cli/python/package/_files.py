@@ -51,8 +51,7 @@ def open(
 @contextlib.contextmanager
 def writing(uri: str, *, is_target_checked: bool = False) -> Iterator[Any]:
     """Give a GFile whose contents replace `uri` if the block succeeds."""
-    is_direct = _control.serves(uri) and _control.call("publishes_on_close", uri) == ["true"]
-    staging = contextlib.nullcontext(uri) if is_direct else replacing(uri)
+    staging = contextlib.nullcontext(uri) if _control.publishes_on_close(uri) else replacing(uri)
     with staging as name, _closed_on_success(name, "wb", is_target_checked) as file:
         yield file
 

@@ -20,7 +20,7 @@ import tensorflow as tf
 from . import _control
 
 
-@functools.cache
+@functools.lru_cache(maxsize=None)
 def install() -> None:
     if _control.is_available():
         os.putenv = _reporting(os.putenv)

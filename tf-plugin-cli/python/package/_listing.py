@@ -16,7 +16,7 @@ class Entry(NamedTuple):
 
 
 def join(directory: str, name: str) -> str:
-    return f"{directory.removesuffix('/')}/{name}" if name else directory
+    return directory + name if directory.endswith("/") or not name else f"{directory}/{name}"
 
 
 def entries(directory: str) -> list[Entry]:

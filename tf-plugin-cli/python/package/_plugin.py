@@ -9,3 +9,5 @@ LIBRARY = str(_FOLDER / "plugin.so")
 
 #: The URI schemes that the plugin serves.
 SCHEMES = tuple((_FOLDER / "schemes.txt").read_text(encoding="utf-8").splitlines())
+
+__version__ = (_FOLDER / "version.txt").read_text(encoding="utf-8")

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use cargo_metadata::Package;
 
 use super::project::Project;
-use super::{package, version};
+use super::version;
 
 pub struct Distribution<'a> {
     /// The name to install.
@@ -16,6 +16,7 @@ pub struct Distribution<'a> {
     module: String,
     version: String,
     package: Option<&'a Package>,
+    requirements: &'a [String],
 }
 
 impl<'a> Distribution<'a> {
@@ -46,11 +47,20 @@ impl<'a> Distribution<'a> {
             module,
             version,
             package,
+            requirements: project.map_or(&[], |project| &project.settings.requires),
         })
     }
 
     pub fn module(&self) -> &str {
         &self.module
+    }
+
+    pub fn version(&self) -> &str {
+        &self.version
+    }
+
+    pub fn requirements(&self) -> &[String] {
+        self.requirements
     }
 
     /// Writes the `.dist-info` folder, all but the file list, which packing adds.
@@ -61,10 +71,6 @@ impl<'a> Distribution<'a> {
         fs::create_dir_all(&folder)?;
         fs::write(folder.join("METADATA"), self.metadata()?)?;
         fs::write(folder.join("WHEEL"), wheel_file(machine))?;
-        fs::write(
-            folder.join("entry_points.txt"),
-            package::entry_points(&self.module),
-        )?;
         match self.package {
             Some(package) => copy_licences(package, &folder.join("licenses")),
             None => Ok(()),
@@ -81,9 +87,11 @@ impl<'a> Distribution<'a> {
             ("Description-Content-Type", "text/markdown"),
         ];
         let fields = fields.map(|(name, value)| (name, Some(value.to_owned())));
+        let requirements = (self.requirements.iter()).map(|it| ("Requires-Dist", Some(it.clone())));
         let fields = fields
             .into_iter()
-            .chain(self.package.into_iter().flat_map(manifest_fields));
+            .chain(self.package.into_iter().flat_map(manifest_fields))
+            .chain(requirements);
         let headers = fields.filter_map(|(name, value)| {
             // A line break in a value would start another header.
             let value = value?.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -93,7 +101,7 @@ impl<'a> Distribution<'a> {
             Some(path) => {
                 fs::read_to_string(&path).with_context(|| format!("cannot read {path}"))?
             }
-            None => "A TensorFlow filesystem plugin. Importing it registers its schemes.\n".into(),
+            None => "A TensorFlow filesystem plugin. TensorFlow loads it by itself.\n".into(),
         };
         Ok(format!("{}\n{description}", headers.collect::<String>()))
     }

@@ -1,10 +1,12 @@
-//! `tf-plugin wheel`: packages a plugin so that importing it registers its schemes.
+//! `tf-plugin wheel`: packages a plugin so that installing it gives TensorFlow its schemes.
 
 mod build;
 mod library;
 mod metadata;
 mod package;
+mod preload;
 mod project;
+mod python_source;
 mod tools;
 mod version;
 
@@ -17,6 +19,7 @@ use self::build::Build;
 use self::library::Library;
 use self::metadata::Distribution;
 use self::project::Project;
+use self::python_source::PythonSource;
 use self::tools::Tools;
 
 /// Build a Python wheel of a plugin, for every Python and TensorFlow version
@@ -67,6 +70,11 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let module = distribution.module();
     let tools = Tools::install(project.as_ref().map(Project::target_folder))?;
     tools.check_importable(module)?;
+    for requirement in distribution.requirements() {
+        tools.check_requirement(requirement)?;
+    }
+    let source = project.as_ref().map(|it| PythonSource::find(it, module));
+    let source = source.transpose()?.unwrap_or_default();
 
     let library = match &arguments.library {
         Some(path) => Library::open(path)?,
@@ -76,7 +84,9 @@ pub fn run(arguments: Arguments) -> Result<()> {
 
     let staging = tools.staging_folder()?;
     let tree = staging.path().join("tree");
-    package::write(&tree, module, library.path(), &schemes)?;
+    package::write(&tree, &distribution, library.path(), &schemes)?;
+    source.write(&tree.join(module))?;
+    preload::build(&tree.join(module), &library, &tools)?;
     distribution.write(&tree, library.machine())?;
     let wheel = tools.pack(&tree, library.path(), staging.path())?;
 
@@ -85,7 +95,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         .and_then(|()| fs::copy(&wheel, &destination))
         .with_context(|| format!("cannot write {}", destination.display()))?;
     eprintln!(
-        "Built a wheel in which `import {module}` registers {}://",
+        "Built the package {module}, which gives TensorFlow {}://",
         schemes.join("://, ")
     );
     println!("{}", destination.display());

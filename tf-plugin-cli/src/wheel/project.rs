@@ -5,13 +5,23 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use cargo_metadata::{MetadataCommand, Package};
+use serde::Deserialize;
 
 pub struct Project {
     pub folder: PathBuf,
     pub package: Package,
     /// The name of the cdylib, which is a Python identifier too.
     pub library_name: String,
+    pub settings: Settings,
     target_folder: PathBuf,
+}
+
+/// The manifest's `[package.metadata.tf-plugin]`.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Settings {
+    pub python_source: Option<PathBuf>,
+    pub requires: Vec<String>,
 }
 
 impl Project {
@@ -63,7 +73,11 @@ impl Project {
                 package.name
             )
         })?;
+        let table = (["tf-plugin", "tf_plugin"].iter()).find_map(|it| package.metadata.get(it));
+        let settings = table.map(Settings::deserialize).transpose();
+        let settings = settings.context("[package.metadata.tf-plugin] in Cargo.toml")?;
         Ok(Some(Self {
+            settings: settings.unwrap_or_default(),
             folder: folder.to_owned(),
             library_name: library.name.clone(),
             package,

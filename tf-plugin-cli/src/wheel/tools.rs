@@ -22,6 +22,15 @@ name = sys.argv[1]
 taken = {'keras', 'tensorboard', 'tensorflow', *getattr(sys, 'stdlib_module_names', ())}
 print(not keyword.iskeyword(name) and name not in taken)";
 
+/// Says what is wrong with a requirement, if anything. auditwheel brings `packaging`.
+const REQUIREMENT_FAULT: &str = "\
+import sys
+from packaging.requirements import InvalidRequirement, Requirement
+try:
+    Requirement(' '.join(sys.argv[1].split()))
+except InvalidRequirement as error:
+    print(error)";
+
 pub struct Tools {
     cache: PathBuf,
     packers: PathBuf,
@@ -56,6 +65,15 @@ impl Tools {
         Ok(())
     }
 
+    pub fn check_requirement(&self, requirement: &str) -> Result<()> {
+        let fault = run(self.python()?.args(["-c", REQUIREMENT_FAULT, requirement]))?;
+        ensure!(
+            fault.is_empty(),
+            "`requires` in Cargo.toml has {requirement:?}, which pip would refuse: {fault}"
+        );
+        Ok(())
+    }
+
     /// A stand-in for cargo. Zig is large, so it is installed only for those who build with it.
     pub fn cargo_zigbuild(&self) -> Result<Command> {
         let folder = pip_install(&self.cache, ZIG)?;
@@ -67,18 +85,28 @@ impl Tools {
         Ok(cargo)
     }
 
+    /// Zig itself, as a C compiler for another processor.
+    pub fn zig(&self) -> Result<Command> {
+        let folder = pip_install(&self.cache, ZIG)?;
+        let mut zig = Command::new(folder.join("ziglang/zig"));
+        zig.env("ZIG_GLOBAL_CACHE_DIR", folder.join("cache"));
+        Ok(zig)
+    }
+
     pub fn staging_folder(&self) -> Result<TempDir> {
         Ok(tempfile::tempdir_in(&self.cache)?)
     }
 
     /// Makes a wheel of `tree` somewhere in `work`, with the widest tag that is true of it.
     pub fn pack(&self, tree: &Path, library: &Path, work: &Path) -> Result<PathBuf> {
-        let mut wheel = self.module("wheel")?;
-        run(wheel.arg("pack").arg(tree).arg("--dest-dir").arg(work))?;
+        let mut wheel = self.python()?;
+        wheel.args(["-m", "wheel", "pack"]).arg(tree);
+        run(wheel.arg("--dest-dir").arg(work))?;
 
         let tagged = work.join("tagged");
-        let mut auditwheel = self.module("auditwheel")?;
-        auditwheel.arg("repair").arg(wheel_in(work)?);
+        let mut auditwheel = self.python()?;
+        auditwheel.args(["-m", "auditwheel", "repair"]);
+        auditwheel.arg(wheel_in(work)?);
         auditwheel.arg("--wheel-dir").arg(&tagged);
         // A second copy of TensorFlow would have filesystems of its own.
         auditwheel.arg("--exclude=libtensorflow*");
@@ -89,9 +117,10 @@ impl Tools {
         wheel_in(&tagged)
     }
 
-    fn module(&self, name: &str) -> Result<Command> {
+    /// A Python that has the packers.
+    fn python(&self) -> Result<Command> {
         let mut python = Command::new("python3");
-        python.args(["-m", name]).env("PYTHONPATH", &self.packers);
+        python.env("PYTHONPATH", &self.packers);
         python.env("PATH", with_folder("PATH", &self.packers.join("bin"))?);
         Ok(python)
     }
