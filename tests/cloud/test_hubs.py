@@ -80,12 +80,13 @@ def test_a_token_without_hosts_is_refused(start, root, proxy):
     [
         Habits(mirrors=2),
         Habits(mirrors=2, honours_range=False),
+        Habits(mirrors=1 << 30),
         UNZIPS,
         dataclasses.replace(UNZIPS, mirrors=1 << 30),
     ],
-    ids=["mirrors", "mirrors without ranges", "unzips", "unzips with a new ETag each time"],
+    ids=["mirrors", "mirrors without ranges", "a new ETag each time", "unzips", "unzips with a new ETag each time"],
 )
-def test_the_right_bytes_come_where_they_can_be_known(start, store, habits):
+def test_an_unchanged_file_is_read_whatever_its_etags(start, store, habits):
     tf, uri = start(**SMALL_RANGES), f"{store.url}/file"
     store.habits = habits
     store.put("file", DATA)
@@ -105,23 +106,8 @@ def test_mirrors_that_disagree_are_never_spliced(start, store, root, proxy, stac
     assert is_whole
 
 
-def test_ranges_that_cannot_be_matched_are_an_error_that_says_why(tf, store, root):
-    store.habits = Habits(mirrors=1 << 30)
-    store.put("file", DATA)
-    error = failure(tf.read, f"{root}/file")
-    assert error.code == "Aborted"
-    assert "mirror" in error.message
-
-
-def test_an_unzipped_file_is_downloaded_once_for_its_size_and_its_bytes(tf, store, root, proxy):
-    def spoil_all_but_the_first(exchange):
-        with exchange.ask_server() as response:
-            body, tag = response.read(), response.getheader("ETag")
-        # A client that goes by the ETag alone never learns that the later bodies are wrong.
-        exchange.send_chunked(200, body if rule.hits == 1 else body[::-1], {"ETag": tag})
-
+def test_an_unzipped_file_is_downloaded_once(tf, store, root, proxy):
     store.habits = UNZIPS
     store.put("file", DATA)
-    rule = proxy.inject(spoil_all_but_the_first)
-    assert_same(tf.read_whole(f"{root}/file"), DATA)
-    assert rule.hits > 1
+    assert_same(tf.read(f"{root}/file"), DATA)
+    assert len(proxy.requests) == 1, proxy.requests

@@ -68,11 +68,15 @@ def test_a_lasting_fault_within_a_file_is_an_error(tf, store, root, proxy, reade
 
 @on_every_scheme
 @each_reader
-def test_bodies_that_are_always_cut_never_give_wrong_bytes(tf, store, root, proxy, reader):
+def test_bodies_that_are_always_cut_are_resumed(tf, store, root, proxy, reader):
+    def cut_all_but_the_shortest(exchange):
+        with exchange.ask_server() as response:
+            exchange.relay(response, share=0.5 if response.length > 16 * KIB else 1)
+        exchange.close_connection = True
+
     store.put("file", DATA)
-    proxy.inject(faults.cut_body, "get")
-    result = outcome(getattr(tf, reader), f"{root}/file")
-    assert isinstance(result, TensorFlowError) or brief(result) == brief(DATA)
+    proxy.inject(cut_all_but_the_shortest, "get")
+    assert_same(getattr(tf, reader)(f"{root}/file"), DATA)
 
 
 def test_a_dataset_does_not_take_an_outage_for_its_end(tf, root, proxy):

@@ -124,10 +124,10 @@ def test_read_ahead_min_fetch_is_the_least_that_a_first_read_fetches(start, stor
 
 @on_every_scheme
 @pytest.mark.parametrize("size", [1, MIB])
-def test_preview_size_is_what_stat_fetches(start, scheme, store, root, proxy, size):
+def test_preview_size_is_what_an_open_fetches(start, scheme, store, root, proxy, size):
     store.put("file", noise(2 * MIB))
-    assert start(**option(scheme, preview_size=size)).size(f"{root}/file") == 2 * MIB
-    assert proxy.requests.downloaded == size
+    start(**option(scheme, preview_size=size)).read_at(f"{root}/file", 0, 1)
+    assert proxy.requests[0].downloaded == size
 
 
 @on_every_scheme

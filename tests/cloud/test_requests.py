@@ -1,6 +1,5 @@
 """How many requests common jobs take. Unlike times, these counts are the same on every machine."""
 
-import statistics
 import string
 
 import pytest
@@ -13,14 +12,9 @@ pytestmark = pytest.mark.portable
 
 @on_every_scheme
 def test_a_small_file_is_one_request(tf, store, root, proxy):
-    counts = []
-    for number in range(9):
-        store.put(f"{number}", noise(16 * KIB, number))
-        with proxy.watch() as traffic:
-            assert_same(tf.read(f"{root}/{number}"), noise(16 * KIB, number))
-        counts.append(len(traffic))
-    # The plugin asks again when a busy machine has held a thread up between stat and open.
-    assert statistics.median(counts) == 1, counts
+    store.put("file", noise(16 * KIB))
+    assert_same(tf.read(f"{root}/file"), noise(16 * KIB))
+    assert len(proxy.requests) == 1, proxy.requests
 
 
 def test_writing_a_small_file_is_one_upload(tf, root, proxy):

@@ -129,9 +129,11 @@ fn a_read_starts_over_when_the_file_is_replaced() {
 
 #[test]
 fn a_file_that_never_settles_is_aborted() {
-    let read = |offset, buf: &mut ReadBuf<'_>| {
-        buf.put(b"x");
-        buf.set_version(Version::new(offset));
+    static CALLS: AtomicU64 = AtomicU64::new(0);
+    let read = |_, buf: &mut ReadBuf<'_>| {
+        let contents = [CALLS.fetch_add(1, Relaxed) as u8];
+        buf.put(&contents);
+        buf.set_version(Version::new(contents));
         Ok(())
     };
     assert_eq!(read_with(read, 3), (-1, vec![], "ABORTED".into()));

@@ -47,10 +47,7 @@ impl Disk {
 }
 
 fn settings(dir: &Path, mib: u64) -> DiskCache {
-    DiskCache::new()
-        .endpoint("server")
-        .dir(dir)
-        .capacity(ByteSize::mib(mib))
+    DiskCache::new().dir(dir).capacity(ByteSize::mib(mib))
 }
 
 /// The bytes that the store was asked for since the last look.

@@ -34,7 +34,9 @@ impl Filesystem for Generated {
 fn misses(dir: &Path, mib: u64, generation: u64) -> usize {
     let opens = AtomicUsize::new(0);
     let backend = Arc::new(Generated { generation, opens });
-    let fs = settings(dir, mib).wrap(backend.clone(), &Options::new("test"));
+    let fs = settings(dir, mib)
+        .endpoint("server")
+        .wrap(backend.clone(), &Options::new("test"));
     let fs = fs.unwrap();
     for index in 0..FILES {
         let bytes = scan(&*open(&*fs, &format!("/{index}")), 10 << index);
