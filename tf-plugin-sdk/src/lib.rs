@@ -32,9 +32,10 @@
 //!
 //! | To | Read |
 //! |---|---|
-//! | Serve names and directories | [`Filesystem`], [`Uri`], [`Metadata`], [`Entry`] |
-//! | Serve bytes | [`RandomAccessFile`], [`WritableFile`], [`StreamWriter`], [`MemoryRegion`] |
+//! | Serve names and directories | [`Filesystem`], [`Uri`], [`Metadata`], [`Entry`], [`Tree`] |
+//! | Serve bytes | [`RandomAccessFile`], [`WritableFile`], [`StreamReader`], [`StreamWriter`], [`MemoryRegion`] |
 //! | Override an operation, or wrap a filesystem | [`defaults`], [`forward_filesystem!`] |
+//! | Stand on local files or another plugin's scheme | [`AnyScheme`], [`FileCursor`], [`Archives`] |
 //! | Report a failure | [`Error`], [`Code`] |
 //! | Take settings | [`Options`] |
 //! | Feed the wheel's `stats()` and `doctor`, and obey Ctrl-C | [`Stats`], [`Facts`], [`caller`] |
@@ -51,12 +52,15 @@
 //! `TF_PLUGIN_OPLOG=summary` prints the count, bytes and time of each operation, and
 //! `TF_PLUGIN_OPLOG=calls` every call as well.
 
+mod any_scheme;
+mod archives;
 pub mod caller;
 mod code;
 pub mod defaults;
 mod delete_error;
 mod error;
 mod export;
+mod file_cursor;
 mod filesystem;
 mod forward;
 #[cfg(feature = "layers")]
@@ -74,13 +78,18 @@ mod region;
 mod scheme;
 mod shim;
 mod stats;
+mod stream_reader;
 mod stream_writer;
+mod tree;
 mod uri;
 mod write;
 
+pub use any_scheme::AnyScheme;
+pub use archives::Archives;
 pub use code::Code;
 pub use delete_error::DeleteError;
 pub use error::{Error, Result};
+pub use file_cursor::FileCursor;
 pub use filesystem::Filesystem;
 pub use metadata::{Entry, EntryKind, Metadata, Version};
 pub use options::{ByteSize, Facts, Live, OptionValue, Options};
@@ -91,7 +100,9 @@ pub use read::RandomAccessFile;
 pub use region::MemoryRegion;
 pub use scheme::{IntoScheme, Scheme};
 pub use stats::{Counter, Stats};
+pub use stream_reader::StreamReader;
 pub use stream_writer::StreamWriter;
+pub use tree::Tree;
 pub use uri::{Uri, UriBuf};
 pub use write::WritableFile;
 

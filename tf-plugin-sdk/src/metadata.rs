@@ -109,9 +109,12 @@ impl Version {
     }
 
     /// Another compiler may feed a tag to the hash differently, which to a cache is only a miss.
-    #[cfg(feature = "layers")]
     pub(crate) fn bits(self) -> u64 {
         self.0
+    }
+
+    pub(crate) fn from_bits(bits: u64) -> Self {
+        Self(bits)
     }
 }
 

@@ -33,6 +33,7 @@ pub struct Pattern {
 /// The part of a [`Pattern`] that one name must match.
 #[derive(Clone, Debug)]
 pub struct Segment {
+    text: Vec<u8>,
     literal_prefix: Vec<u8>,
     rule: Rule,
 }
@@ -105,6 +106,28 @@ impl Pattern {
         &self.segments
     }
 
+    /// A pattern whose matches are [spelled](Self::respell) as paths from `base`.
+    pub(crate) fn beneath(base: Uri<'_>, segments: &[Vec<u8>]) -> Result<Self> {
+        let segments = segments.iter().map(|text| Segment::parse(text));
+        Ok(Self {
+            base: base.to_buf(),
+            spelling: Vec::new(),
+            segments: segments.collect::<Result<_>>()?,
+        })
+    }
+
+    pub(crate) fn segment_texts(&self) -> Vec<Vec<u8>> {
+        self.segments.iter().map(|it| it.text.clone()).collect()
+    }
+
+    /// The match at a path from the base.
+    pub(crate) fn match_at(&self, path: &[u8]) -> UriBuf {
+        match path {
+            [] => self.base.clone(),
+            path => self.base().join(path),
+        }
+    }
+
     pub(crate) fn can_match(&self) -> bool {
         let mut segments = self.segments.iter();
         segments.all(|segment| !matches!(segment.rule, Rule::Nothing))
@@ -150,6 +173,7 @@ impl Segment {
             ),
         };
         Ok(Self {
+            text: text.to_vec(),
             literal_prefix,
             rule,
         })

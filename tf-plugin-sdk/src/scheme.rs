@@ -1,10 +1,16 @@
 //! How a URI scheme gets its filesystem.
 
-use std::fmt;
+use std::cell::RefCell;
+use std::{fmt, ptr};
 
-use crate::{Error, Filesystem, Options, Pattern, Result, UriBuf};
+use crate::{Error, Filesystem, Options, Pattern, Result, UriBuf, catch_panic};
 
 type Constructor = dyn Fn(&Options) -> Result<Box<dyn Filesystem>> + Send + Sync;
+
+thread_local! {
+    /// The schemes whose constructors this thread is in. One may use another.
+    static CONSTRUCTING: RefCell<Vec<*const Scheme>> = const { RefCell::new(Vec::new()) };
+}
 
 /// A constructor together with the way that its scheme treats URIs.
 ///
@@ -50,7 +56,15 @@ impl Scheme {
     }
 
     pub(crate) fn construct(&self, options: &Options) -> Result<Box<dyn Filesystem>> {
-        (self.constructor)(options)
+        let _ = CONSTRUCTING.try_with(|schemes| schemes.borrow_mut().push(self));
+        let outcome = catch_panic(|| (self.constructor)(options));
+        let _ = CONSTRUCTING.try_with(|schemes| schemes.borrow_mut().pop());
+        outcome
+    }
+
+    /// Whether this thread would wait for itself, if it waited for the constructor.
+    pub(crate) fn is_constructing(&self) -> bool {
+        CONSTRUCTING.try_with(|schemes| schemes.borrow().contains(&ptr::from_ref(self))) == Ok(true)
     }
 
     pub(crate) fn parse_uri(&self, text: &[u8]) -> Result<UriBuf> {

@@ -155,6 +155,20 @@ impl<'a> ReadBuf<'a> {
         Ok(len)
     }
 
+    /// The same with no zeroing.
+    ///
+    /// # Safety
+    ///
+    /// `fill` writes no uninitialised byte, and has written as many leading bytes as it says.
+    pub(crate) unsafe fn fill_uninit(
+        &mut self,
+        fill: impl FnOnce(&mut [MaybeUninit<u8>]) -> Result<usize>,
+    ) -> Result<()> {
+        let len = fill(&mut self.bytes[self.filled..])?;
+        self.advance(len);
+        Ok(())
+    }
+
     /// Lets `read` add at most `len` bytes, for a file that is one range of a larger one.
     ///
     /// What `read` says of the larger file's end, length and version is not kept.

@@ -59,10 +59,8 @@ pub(super) fn run(arguments: &[&[u8]]) -> Result<Fields> {
 /// Takes a scheme with or without more of a URI after it.
 fn mount_of(text: &[u8]) -> Result<Arc<Mount>> {
     let scheme = text.split(|&byte| byte == b':').next().unwrap_or_default();
-    let mounts = mount::all();
-    let found = mounts.iter().find(|mount| mount.name.as_bytes() == scheme);
-    found.cloned().ok_or_else(|| {
-        let served: Vec<_> = mounts.iter().map(|mount| mount.name).collect();
+    mount::named(scheme).ok_or_else(|| {
+        let served: Vec<_> = mount::all().iter().map(|mount| mount.name).collect();
         Error::invalid_argument(format!(
             "this plugin serves only these schemes: {}",
             served.join(", ")
@@ -70,7 +68,7 @@ fn mount_of(text: &[u8]) -> Result<Arc<Mount>> {
     })
 }
 
-fn locate(text: &[u8]) -> Result<(Arc<Mount>, UriBuf)> {
+pub(super) fn locate(text: &[u8]) -> Result<(Arc<Mount>, UriBuf)> {
     let mount = mount_of(text)?;
     let uri = mount.parse(text)?;
     Ok((mount, uri))

@@ -7,9 +7,9 @@ use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::mem::transmute;
 use std::ptr;
 
-use super::commands;
 use super::guard::{Call, guard};
 use super::memory::{self, borrow_array, borrow_string, hand_over};
+use super::{commands, relay};
 use crate::{Code, Error, Result};
 
 /// The latest version. A later one may add fields to the end of [`Control`].
@@ -29,14 +29,18 @@ pub struct Control {
     ) -> c_int,
     /// Frees a reply.
     free: unsafe extern "C" fn(*mut c_void),
+    /// The schemes' files, for a plugin that stands on them.
+    pub(super) relay: relay::Table,
 }
+
+pub(super) static CONTROL: Control = Control {
+    call,
+    free: memory::free,
+    relay: relay::TABLE,
+};
 
 /// This library's table, unless it is too old for `version`.
 pub fn control(version: u32) -> Option<&'static Control> {
-    static CONTROL: Control = Control {
-        call,
-        free: memory::free,
-    };
     (1..=VERSION).contains(&version).then_some(&CONTROL)
 }
 

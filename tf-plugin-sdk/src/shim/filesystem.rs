@@ -123,26 +123,13 @@ unsafe extern "C" fn delete_all(
 unsafe extern "C" fn rename(filesystem: Fs, from: Path, to: Path, status: *mut TF_Status) {
     // SAFETY: the host's promise.
     let (request, to) = unsafe { (Request::new(filesystem, from, status), borrow_string(to)) };
-    request.run_between("rename", to, |fs, from, to| {
-        // No override gets the chance to lose a file that is renamed onto itself.
-        if from == to {
-            fs.stat(from).map(drop)
-        } else {
-            fs.rename(from, to)
-        }
-    });
+    request.run_between("rename", to, queries::rename);
 }
 
 unsafe extern "C" fn copy(filesystem: Fs, from: Path, to: Path, status: *mut TF_Status) {
     // SAFETY: the host's promise.
     let (request, to) = unsafe { (Request::new(filesystem, from, status), borrow_string(to)) };
-    request.run_between("copy", to, |fs, from, to| {
-        if from == to {
-            defaults::stat_file(fs, from).map(drop)
-        } else {
-            fs.copy(from, to)
-        }
-    });
+    request.run_between("copy", to, queries::copy);
 }
 
 /// Many of the host's callers take any failure for "no", and one then overwrites the file.

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::cell::RefCell;
 use std::sync::{Arc, LazyLock, Weak};
+use std::thread::{self, ThreadId};
 
 use super::guard::{Call, guard};
 use super::misnamed;
@@ -19,6 +20,7 @@ pub(super) struct Mount {
     /// The provider behind the operation log.
     logged: ProcessLocal<Box<dyn Filesystem>>,
     plugin: Plugin,
+    registered_on: ThreadId,
 }
 
 static MOUNTS: LazyLock<Inherited<Vec<Weak<Mount>>>> = LazyLock::new(|| Inherited::new(Vec::new()));
@@ -27,6 +29,12 @@ static MOUNTS: LazyLock<Inherited<Vec<Weak<Mount>>>> = LazyLock::new(|| Inherite
 pub(super) fn all() -> Vec<Arc<Mount>> {
     let mounts = MOUNTS.lock();
     mounts.iter().rev().filter_map(Weak::upgrade).collect()
+}
+
+/// Tests that run side by side each have a host and a thread, and so a scheme of their own.
+pub(super) fn named(name: &[u8]) -> Option<Arc<Mount>> {
+    let mounts = all().into_iter().filter(|it| it.name.as_bytes() == name);
+    mounts.min_by_key(|mount| mount.registered_on != thread::current().id())
 }
 
 thread_local! {
@@ -67,6 +75,7 @@ impl Mount {
             provider,
             logged: ProcessLocal::new(),
             plugin,
+            registered_on: thread::current().id(),
         })
     }
 

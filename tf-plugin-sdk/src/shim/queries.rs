@@ -4,7 +4,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use tf_plugin_sys::TF_FileStatistics;
 
-use crate::{Code, Error, Filesystem, Metadata, Pattern, Result, defaults};
+use crate::{Code, Error, Filesystem, Metadata, Pattern, Result, Uri, defaults};
 
 pub(super) fn statistics(metadata: &Metadata) -> Result<TF_FileStatistics> {
     Ok(TF_FileStatistics {
@@ -24,6 +24,21 @@ fn nanoseconds_since_epoch(time: SystemTime) -> i64 {
     match time.duration_since(UNIX_EPOCH) {
         Ok(after) => i64::try_from(after.as_nanos()).unwrap_or(i64::MAX),
         Err(before) => i64::try_from(before.duration().as_nanos()).map_or(i64::MIN, |n| -n),
+    }
+}
+
+/// No override gets the chance to lose a file that is renamed onto itself.
+pub(super) fn rename(fs: &dyn Filesystem, from: Uri<'_>, to: Uri<'_>) -> Result<()> {
+    match from == to {
+        true => fs.stat(from).map(drop),
+        false => fs.rename(from, to),
+    }
+}
+
+pub(super) fn copy(fs: &dyn Filesystem, from: Uri<'_>, to: Uri<'_>) -> Result<()> {
+    match from == to {
+        true => defaults::stat_file(fs, from).map(drop),
+        false => fs.copy(from, to),
     }
 }
 

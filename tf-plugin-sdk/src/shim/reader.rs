@@ -53,13 +53,20 @@ impl Reader {
         TF_RandomAccessFile { plugin_file }
     }
 
+    pub fn release(self) {
+        if !self.can_use_original() {
+            // Its `Drop` could wait for a thread that this process does not have.
+            mem::forget(self.file);
+        }
+    }
+
     #[inline]
     fn can_use_original(&self) -> bool {
         self.opener.is_current() || self.file.is_fork_safe()
     }
 
     #[inline]
-    fn read(&self, offset: u64, buf: &mut ReadBuf<'_>) -> Result<()> {
+    pub fn read(&self, offset: u64, buf: &mut ReadBuf<'_>) -> Result<()> {
         if !self.can_use_original() {
             return self.read_in_child(offset, buf);
         }
@@ -135,12 +142,7 @@ unsafe extern "C" fn cleanup(file: *mut TF_RandomAccessFile) {
     let reader = unsafe { Box::from_raw((*file).plugin_file.cast::<Reader>()) };
     let uri = reader.uri.clone();
     guard_and_log(Call::On("drop the reader of", uri.as_uri()), || {
-        // Moved in whole, so that every part is dropped under the guard.
-        let reader = *reader;
-        if !reader.can_use_original() {
-            // Its `Drop` could wait for a thread that this process does not have.
-            mem::forget(reader.file);
-        }
+        reader.release();
         Ok(())
     });
 }

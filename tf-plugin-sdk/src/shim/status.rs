@@ -110,6 +110,17 @@ impl Failure {
         self
     }
 
+    /// For another plugin, which called in TensorFlow's place.
+    pub fn into_error(self) -> Error {
+        let error = match self.is_cannot_flush {
+            true => Error::cannot_flush(),
+            false => Error::new(self.code, self.message()),
+        };
+        self.payloads.iter().fold(error, |error, (key, value)| {
+            error.with_payload(key.to_string_lossy(), value.to_string_lossy())
+        })
+    }
+
     pub fn is_routine(&self) -> bool {
         self.is_routine
     }

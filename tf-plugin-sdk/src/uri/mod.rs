@@ -166,6 +166,14 @@ impl<'a> Uri<'a> {
         joined
     }
 
+    /// Parses another URI, which is verbatim if this one is.
+    pub(crate) fn parse_alike(self, text: &[u8]) -> Result<UriBuf> {
+        match self.shape.verbatim {
+            true => UriBuf::parse_verbatim(text),
+            false => UriBuf::parse(text),
+        }
+    }
+
     /// An owned copy.
     pub fn to_buf(self) -> UriBuf {
         UriBuf {

@@ -9,6 +9,7 @@ mod options;
 mod panics;
 mod paths;
 mod reading;
+mod relay;
 mod rig;
 mod trees;
 mod writing;

@@ -85,6 +85,10 @@ impl Provider {
         if let Some(instance) = built() {
             return Ok(instance);
         }
+        if self.scheme.is_constructing() {
+            let message = format!("the constructor of {}:// uses that same scheme", self.name);
+            return Err(Error::invalid_argument(message));
+        }
         let _building = lock(&local.building);
         if let Some(instance) = built() {
             return Ok(instance);
