@@ -126,6 +126,11 @@ def users() -> None:
     pytest(environments.for_tests("cloud"), "tests/users")
 
 
+def archives() -> None:
+    """the zip plugin, on local archives and on S3"""
+    pytest(environments.for_tests("cloud"), "tests/archives")
+
+
 def webdav() -> None:
     """the WebDAV plugin against WsgiDAV and rclone"""
     pytest(environments.for_tests("webdav"), "tests/webdav")
@@ -147,6 +152,7 @@ CHECKS: dict[str, Callable[[], None]] = {
     "authoring": authoring,
     "cloud": cloud,
     "users": users,
+    "zip": archives,
     "webdav": webdav,
     "hdfs": hdfs,
 }
@@ -157,6 +163,7 @@ FULL_ONLY = ["msrv"]
 BENCHMARKS = {
     "benchmarks": "benchmarks",
     "cloud-benchmarks": "benchmarks.cloud",
+    "zip-benchmarks": "archives",
     "webdav-benchmarks": "webdav.benchmark",
     "hdfs-benchmarks": "hdfs.benchmark",
 }

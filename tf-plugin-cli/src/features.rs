@@ -1,6 +1,6 @@
 //! Cargo's feature flags, for the commands that build a crate.
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[group(id = "feature flags", multiple = true)]
 pub struct Features {
     /// Cargo features to turn on, separated by commas or spaces (may be repeated)

@@ -36,6 +36,13 @@ impl Metadata {
         }
     }
 
+    /// Changes a file's length, for a wrapper that stores more or fewer bytes than it shows.
+    #[must_use]
+    pub fn with_len(mut self, len: u64) -> Self {
+        self.len = if self.is_dir { 0 } else { len };
+        self
+    }
+
     /// Sets the time of the last change, which TensorFlow shows as `mtime_nsec`. Unset, that is 0.
     #[must_use]
     pub fn with_modified(mut self, modified: SystemTime) -> Self {

@@ -104,6 +104,16 @@ fn a_stream_is_checked_to_its_end_by_the_read_of_its_last_byte() {
     assert_eq!(refused, Err(Code::Unauthenticated));
 }
 
+#[test]
+fn a_new_length_changes_nothing_else() {
+    let tagged = |metadata: Metadata| metadata.with_version(Version::new("tag"));
+    assert_eq!(
+        tagged(Metadata::file(9)).with_len(2),
+        tagged(Metadata::file(2))
+    );
+    assert_eq!(Metadata::dir().with_len(2), Metadata::dir());
+}
+
 fn tree_of(items: &[&'static str]) -> Result<Tree> {
     let mut tree = Tree::new();
     for item in items {

@@ -32,6 +32,10 @@ pub struct Arguments {
     #[arg(value_name = "LIBRARY | FOLDER", default_value = ".")]
     plugin: PathBuf,
 
+    /// Load another plugin too, whose schemes this one stands on (may be repeated)
+    #[arg(long, value_name = "LIBRARY | FOLDER")]
+    also: Vec<PathBuf>,
+
     /// Work in a new random folder under this URI [default: a temporary local folder]
     #[arg(long, value_name = "URI")]
     root: Option<String>,
@@ -178,6 +182,9 @@ impl Arguments {
             .without(self.without.iter().copied());
         for (name, value) in variables {
             suite = suite.env(name, value);
+        }
+        for other in &self.also {
+            suite = suite.also(locate(other, &Features::default())?);
         }
         suite = self.expect_fail.iter().fold(suite, Suite::expect_fail);
         suite = self.root.iter().fold(suite, Suite::root);

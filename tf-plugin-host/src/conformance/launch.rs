@@ -13,12 +13,25 @@ use std::process::{Child, Command};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::process;
 use crate::raw::symbols::Built;
+use crate::{Host, Result, process};
 
 // What a copy is for, which it gets in place of `argv[0]`.
 pub(super) const WORKER: &str = "tf-plugin-worker";
 pub(super) const RIVAL: &str = "tf-plugin-rival";
+
+/// What each copy loads.
+pub(super) struct Plugins {
+    pub(super) tested: Built,
+    /// Those whose schemes it stands on.
+    pub(super) others: Vec<Built>,
+}
+
+impl Plugins {
+    pub(super) fn register_others(&self, host: &mut Host) -> Result<()> {
+        (self.others.iter()).try_for_each(|other| host.register_built(other))
+    }
+}
 
 /// A plugin, in terms that another copy of this program understands.
 #[derive(Serialize, Deserialize)]
@@ -36,27 +49,29 @@ pub(super) fn command(role: &str) -> io::Result<Command> {
 /// Takes the command, as it holds the copy's end of the socket, which must close with the copy.
 pub(super) fn spawn(
     mut command: Command,
-    plugin: &Built,
+    plugins: &Plugins,
     task: impl Serialize,
 ) -> io::Result<(Child, UnixStream)> {
-    let plugin = match plugin {
+    let locate = |plugin: &Built| match plugin {
         Built::Library(path) => Location::Library(path.into()),
         Built::Entry(entry) => Location::Offset(process::offset_of(*entry)),
     };
     let (socket, theirs) = UnixStream::pair()?;
-    send(&socket, (plugin, task))?;
+    let others = Vec::from_iter(plugins.others.iter().map(locate));
+    send(&socket, (locate(&plugins.tested), others, task))?;
     Ok((command.stdin(OwnedFd::from(theirs)).spawn()?, socket))
 }
 
 /// In the copy: the other half of [`spawn`].
-pub(super) fn accept<T: DeserializeOwned>() -> io::Result<(Built, T, BufReader<UnixStream>)> {
+pub(super) fn accept<T: DeserializeOwned>() -> io::Result<(Plugins, T, BufReader<UnixStream>)> {
     let mut socket = BufReader::new(UnixStream::from(process::become_worker()?));
-    let (plugin, task) = receive(&mut socket)?;
-    let plugin = match plugin {
+    let (tested, others, task): (_, Vec<_>, _) = receive(&mut socket)?;
+    let find = |location| match location {
         Location::Library(path) => Built::Library(path.into()),
         Location::Offset(offset) => Built::Entry(process::entry_at(offset)),
     };
-    Ok((plugin, task, socket))
+    let (tested, others) = (find(tested), others.into_iter().map(find).collect());
+    Ok((Plugins { tested, others }, task, socket))
 }
 
 pub(super) fn send(mut socket: &UnixStream, message: impl Serialize) -> io::Result<()> {

@@ -72,8 +72,8 @@ pub use suite::{Run, Suite};
 ///
 /// It builds and tests the crate's own cdylib, unless the first argument names another `plugin`.
 /// Every other argument calls the [`Suite`](crate::conformance::Suite) method of that name.
-/// The values are evaluated in order, when the test runs. `Plugin`, `Profile` and `Ability` are in
-/// scope.
+/// The values are evaluated in order, when the test runs. `Crate`, `Plugin`, `Profile` and
+/// `Ability` are in scope.
 ///
 /// ```no_run
 /// tf_plugin_host::conformance!(profile = Profile::ReadOnly, env = ("DEMO_MODE", "fast"));
@@ -90,7 +90,7 @@ macro_rules! conformance {
     (plugin = $plugin:expr $(, $setting:ident = $value:expr)* $(,)?) => {
         fn main() -> ::std::process::ExitCode {
             #[allow(unused_imports)]
-            use $crate::{Plugin, conformance::{Ability, Profile}};
+            use $crate::{Crate, Plugin, conformance::{Ability, Profile}};
             let suite = $crate::conformance::Suite::new($plugin);
             $(let suite = $crate::conformance!(@set suite, $setting, $value);)*
             $crate::conformance::main([suite])

@@ -12,9 +12,8 @@ use std::{fmt, mem, thread};
 use serde::{Deserialize, Serialize};
 
 use super::channel::Channel;
-use super::launch;
+use super::launch::{self, Plugins};
 use super::verdict::{Stop, Verdict, describe};
-use crate::raw::symbols::Built;
 use crate::{Code, Error, Host, Layout, Result};
 
 /// Something that either process can do. Each takes whole URIs.
@@ -72,8 +71,8 @@ pub(super) struct Rival {
 }
 
 impl Rival {
-    pub(super) fn start(plugin: &Built, channel: &Arc<Channel>) -> Verdict<Self> {
-        let (process, socket) = launch::spawn(launch::command(launch::RIVAL)?, plugin, ())?;
+    pub(super) fn start(plugins: &Plugins, channel: &Arc<Channel>) -> Verdict<Self> {
+        let (process, socket) = launch::spawn(launch::command(launch::RIVAL)?, plugins, ())?;
         Ok(Self {
             process,
             socket: BufReader::new(socket),
@@ -130,10 +129,11 @@ impl Drop for Rival {
 
 /// The rival's own side, which ends when the case does.
 pub(super) fn serve() -> io::Result<()> {
-    let (plugin, (), mut socket) = launch::accept()?;
+    let (plugins, (), mut socket) = launch::accept()?;
     // Other cases report a bad registration, and breaches of the C contract.
     let mut host = mem::ManuallyDrop::new(Host::new(Layout::default()));
-    let _ = host.register_built(&plugin);
+    let _ = host.register_built(&plugins.tested);
+    let _ = plugins.register_others(&mut host);
     while let Ok(calls) = launch::receive::<Vec<Call>>(&mut socket) {
         for call in calls {
             let status: Status =

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::channel::{Channel, Quiet};
 use super::findings::Findings;
 use super::folder::{Folder, Mode};
+use super::launch::Plugins;
 use super::model::Model;
 use super::profile::Ability;
 use super::rival::{Call, Rival};
@@ -17,7 +18,6 @@ use super::verdict::{Stop, Verdict, expect_read};
 use crate::error::code_of;
 use crate::proxy::Proxy;
 use crate::raw::Slot;
-use crate::raw::symbols::Built;
 use crate::{Code, Host, Writer};
 
 /// One run of one case.
@@ -34,7 +34,7 @@ pub(super) struct Job {
 
 pub(super) struct Sandbox<'a> {
     pub(super) host: &'a mut Host,
-    pub(super) plugin: &'a Built,
+    pub(super) plugins: &'a Plugins,
     pub(super) folder: Folder,
     /// Goes before each path, which is cheaper on a server than a new folder.
     pub(super) prefix: String,
@@ -54,7 +54,7 @@ pub(super) struct Sandbox<'a> {
 impl<'a> Sandbox<'a> {
     pub(super) fn enter(
         host: &'a mut Host,
-        plugin: &'a Built,
+        plugins: &'a Plugins,
         Job {
             folder,
             seed,
@@ -73,7 +73,7 @@ impl<'a> Sandbox<'a> {
         channel.send('!', "");
         Ok(Self {
             host,
-            plugin,
+            plugins,
             folder,
             prefix: String::new(),
             seed,
@@ -176,7 +176,7 @@ impl<'a> Sandbox<'a> {
 
     /// Starts a second process, and skips unless it sees this one's files.
     pub(super) fn rival(&self) -> Verdict<Rival> {
-        let mut rival = Rival::start(self.plugin, self.channel)?;
+        let mut rival = Rival::start(self.plugins, self.channel)?;
         self.host.write(self.uri("witness"), "x")?;
         match rival.make(Call::Exists(self.uri("witness")))? {
             Err(error) if error.code() == Code::NotFound => Err(Stop::skip(

@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use super::folder::Folder;
 use super::kind::Kind;
+use super::launch::Plugins;
 use super::locked::{LOCKED, Locked};
 use super::plan::{Planned, plan, select_schemes};
 use super::report::{CaseReport, Failure, LEFT_OUT, Outcome};
@@ -47,7 +48,9 @@ impl Session {
     /// Builds the plugin and asks for its schemes. Nothing is written under the root yet.
     pub(super) fn new(plugin: &Plugin, settings: &Settings) -> Result<Self> {
         settings.validate()?;
-        let supervisor = Supervisor::new(plugin.build()?, settings);
+        let others = settings.also.iter().map(Plugin::build);
+        let (tested, others) = (plugin.build()?, others.collect::<Result<_>>()?);
+        let supervisor = Supervisor::new(Plugins { tested, others }, settings);
         let probe = supervisor.run(Task::Register)?;
         if let Some(Stop::Skip(cause)) = probe.stop {
             return Err(cannot_run(cause));

@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::kind::Kind;
 use super::profile::{Abilities, Ability, Profile};
 use super::verdict::cannot_run;
-use crate::Result;
+use crate::{Plugin, Result};
 
 /// Stands for the server's host and port, in the root and in the values of variables.
 pub(super) const PLACEHOLDER: &str = "{proxy}";
@@ -20,6 +20,7 @@ const TIMEOUT_UNDER_A_FAULT: Duration = Duration::from_secs(150);
 #[derive(Clone, Debug, Default)]
 pub(super) struct Settings {
     pub(super) name: Option<String>,
+    pub(super) also: Vec<Plugin>,
     pub(super) profile: Profile,
     pub(super) with: Vec<Ability>,
     pub(super) without: Vec<Ability>,

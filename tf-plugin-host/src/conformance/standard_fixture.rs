@@ -9,6 +9,7 @@ use super::cases;
 use super::channel::Channel;
 use super::findings::Findings;
 use super::folder::{Folder, packed_path};
+use super::launch::Plugins;
 use super::sandbox::{Job, Sandbox};
 use super::step::Step::Write;
 use super::verdict::{Stop, Verdict, cannot_run, if_supported};
@@ -63,8 +64,9 @@ fn plant(folder: PathBuf, run: &dyn Fn(&mut Sandbox) -> Verdict) -> Verdict {
         timeout: Duration::ZERO,
         proxy: None,
     };
-    let (mut host, plugin) = (Host::new(Layout::default()), Built::Library(PathBuf::new()));
+    let (tested, others) = (Built::Library(PathBuf::new()), Vec::new());
+    let (mut host, plugins) = (Host::new(Layout::default()), Plugins { tested, others });
     let (channel, mut findings) = (Channel::new(io::sink(), false), Findings::default());
-    let mut sandbox = Sandbox::enter(&mut host, &plugin, job, None, &channel, &mut findings)?;
+    let mut sandbox = Sandbox::enter(&mut host, &plugins, job, None, &channel, &mut findings)?;
     if_supported(run(&mut sandbox))
 }

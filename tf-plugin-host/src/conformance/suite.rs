@@ -36,6 +36,12 @@ impl Suite {
         self
     }
 
+    /// Loads another plugin too, whose schemes this one stands on. Those are not checked themselves.
+    pub fn also(mut self, plugin: impl Into<Plugin>) -> Self {
+        self.settings.also.push(plugin.into());
+        self
+    }
+
     /// The semantics to hold the plugin to.
     pub fn profile(mut self, profile: Profile) -> Self {
         self.settings.profile = profile;

@@ -13,12 +13,11 @@ use std::{env, mem, thread};
 
 use super::channel::Channel;
 use super::kind::Kind;
-use super::launch;
+use super::launch::{self, Plugins};
 use super::settings::Settings;
 use super::transcript::{Finished, Transcript};
 use super::verdict::{Stop, cannot_run};
 use super::worker::{self, Task};
-use crate::raw::symbols::Built;
 use crate::{Result, process};
 
 /// glibc's heap checker. It catches overruns of one byte, and frees of what it never handed out.
@@ -29,7 +28,7 @@ const HEAP_SETTINGS: &str =
     "glibc.malloc.check=3:glibc.malloc.perturb=90:glibc.malloc.tcache_count=0";
 
 pub(super) struct Supervisor {
-    plugin: Built,
+    plugins: Plugins,
     settings: Settings,
     /// How often each slot has hung. Its timeout shrinks with that, or one fault would cost minutes.
     hangs: Mutex<HashMap<String, u32>>,
@@ -37,9 +36,9 @@ pub(super) struct Supervisor {
 }
 
 impl Supervisor {
-    pub(super) fn new(plugin: Built, settings: &Settings) -> Self {
+    pub(super) fn new(plugins: Plugins, settings: &Settings) -> Self {
         Self {
-            plugin,
+            plugins,
             settings: settings.clone(),
             hangs: Mutex::default(),
             is_stopping: AtomicBool::new(false),
@@ -67,7 +66,7 @@ impl Supervisor {
             let _turn = ONE_AT_A_TIME.lock();
             let _variables = process::Variables::set(self.environment(&task));
             let channel = Channel::new(io::stderr(), false);
-            return Ok(worker::perform(&self.plugin, task, &channel).into());
+            return Ok(worker::perform(&self.plugins, task, &channel).into());
         }
         let finished = self.supervise(kind, task, set_waiting);
         finished.map_err(|error| cannot_run(format!("cannot run a worker: {error}")))
@@ -84,7 +83,7 @@ impl Supervisor {
         command
             .stdout(output.try_clone()?)
             .stderr(output.try_clone()?);
-        let (mut child, socket) = launch::spawn(command, &self.plugin, task)?;
+        let (mut child, socket) = launch::spawn(command, &self.plugins, task)?;
         socket.set_read_timeout(Some(Duration::from_millis(50)))?;
 
         let mut transcript = Transcript::default();

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::channel::Channel;
 use super::findings::Findings;
 use super::folder::Folder;
+use super::launch::Plugins;
 use super::sandbox::{Job, Sandbox};
 use super::verdict::{Stop, Verdict, expect_eq};
 use super::{cases, launch, rival};
@@ -81,18 +82,18 @@ extern "C" fn serve_if_worker() {
 }
 
 fn serve() -> io::Result<()> {
-    let (plugin, task, socket) = launch::accept()?;
+    let (plugins, task, socket) = launch::accept()?;
     let channel = Channel::new(socket.into_inner(), true);
-    let answer = perform(&plugin, task, &channel);
+    let answer = perform(&plugins, task, &channel);
     channel.send('=', &serde_json::to_string(&answer)?);
     // The socket closes when the process ends, which is how a hang at exit shows.
     mem::forget(channel);
     Ok(())
 }
 
-pub(super) fn perform(plugin: &Built, task: Task, channel: &Arc<Channel>) -> Answer {
+pub(super) fn perform(plugins: &Plugins, task: Task, channel: &Arc<Channel>) -> Answer {
     let mut answer = Answer::default();
-    if let (Task::Link, Built::Library(path)) = (&task, plugin)
+    if let (Task::Link, Built::Library(path)) = (&task, &plugins.tested)
         && symbols::needs_global_symbols(path)
     {
         answer.findings.warnings.push(LINKING_ADVICE.into());
@@ -108,10 +109,11 @@ pub(super) fn perform(plugin: &Built, task: Task, channel: &Arc<Channel>) -> Ans
     };
     let surroundings = surroundings();
     let mut host = channel.host(Layout::default());
-    let registered = host.register_built(plugin);
+    let registered = host.register_built(&plugins.tested);
     answer.schemes = host.schemes().into_iter().map(String::from).collect();
     if !matches!(task, Task::Register) {
         // What went wrong so far belongs to the registration case.
+        let _ = plugins.register_others(&mut host);
         host.take_violations();
         channel.send('!', "");
     }
@@ -120,7 +122,7 @@ pub(super) fn perform(plugin: &Built, task: Task, channel: &Arc<Channel>) -> Ans
         let findings = &mut answer.findings;
         run(&mut Sandbox::enter(
             host,
-            plugin,
+            plugins,
             job,
             proxy.as_ref(),
             channel,
@@ -128,7 +130,10 @@ pub(super) fn perform(plugin: &Built, task: Task, channel: &Arc<Channel>) -> Ans
         )?)
     };
     let verdict = panic::catch_unwind(AssertUnwindSafe(|| match task {
-        Task::Register => cases::judge_registration(&host, registered),
+        Task::Register => cases::judge_registration(&host, registered).and_then(|()| {
+            let unusable = |error| Stop::Skip(format!("cannot load what `also` names: {error}"));
+            plugins.register_others(&mut host).map_err(unusable)
+        }),
         Task::Link => Ok(()),
         Task::TryLocal(folder) => folder.try_local(&host),
         Task::TryRoot(folder) => folder.try_root(&host),

@@ -62,7 +62,7 @@ pub(in crate::conformance) fn reads_a_file(t: &mut Sandbox) -> Verdict {
 fn register_again(t: &mut Sandbox) -> Verdict {
     let (uri, contents) = t.sample(100)?;
     let reader = t.host.open_read(&uri)?;
-    let again = t.host.register_built(t.plugin);
+    let again = t.host.register_built(&t.plugins.tested);
     let is_refused = code_of(&again) == Some(Code::AlreadyExists);
     ensure(is_refused, "ALREADY_EXISTS", describe(&again))?;
     expect_read(&reader, &contents, 0, contents.len())?;
@@ -74,7 +74,7 @@ fn register_again(t: &mut Sandbox) -> Verdict {
 /// will do, as long as the plugin leaves TensorFlow's memory alone and goes on working.
 fn unknown_options(t: &mut Sandbox, layout: Layout) -> Verdict {
     let mut other = t.channel.host(layout);
-    other.register_built(t.plugin).ok();
+    other.register_built(&t.plugins.tested).ok();
     let scheme = t.folder.scheme.clone();
     let slot = Slot::SetFilesystemConfiguration;
     let has_setter = other.raw(&scheme)?.has(slot);

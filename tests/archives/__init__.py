@@ -1,0 +1,1 @@
+"""The zip plugin in TensorFlow, on local archives and on S3."""
