@@ -10,6 +10,25 @@ from harness import environments, full, manual, suite
 
 PAGE = "docs/tutorial-remote.md"
 
+KEEPS_ITS_MODE = """
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+
+#[test]
+fn an_append_keeps_the_mode() -> Result<(), Box<dyn std::error::Error>> {
+    let host = tf_plugin_host::Host::load(tf_plugin_host::this_plugin!())?;
+    let path = concat!(env!("CARGO_TARGET_TMPDIR"), "/private");
+    fs::write(path, "1")?;
+    fs::set_permissions(path, Permissions::from_mode(0o600))?;
+    let mut file = host.open_append(format!("shelf://{path}"))?;
+    file.append(b"2")?;
+    file.close()?;
+    assert_eq!(fs::read(path)?, b"12");
+    assert_eq!(fs::metadata(path)?.permissions().mode() & 0o777, 0o600);
+    Ok(())
+}
+"""
+
 
 @pytest.fixture
 def crate(run, tool, tmp_path):
@@ -41,11 +60,14 @@ def test_a_hidden_error_fails_the_network_cases(run, crate):
 
 
 def test_the_blocking_client_passes(run, crate):
-    library, conformance, _pool, _real_server = manual.blocks(PAGE, "rust")
+    library, conformance, _sessions, _pool, _real_server = manual.blocks(PAGE, "rust")
     run("cargo", "add", "tokio", "--features", "rt,net,io-util", cwd=crate)
     (crate / "src/lib.rs").write_text(library)
     (crate / "tests/conformance.rs").write_text(conformance)
-    assert run("cargo", "test", cwd=crate).stdout.count(" ... ok") > 200
+    (crate / "tests/mode.rs").write_text(KEEPS_ITS_MODE)
+    output = run("cargo", "test", cwd=crate).stdout
+    assert output.count(" ... ok") > 200
+    assert "an_append_keeps_the_mode ... ok" in output
 
 
 def test_the_wheel_works_in_tensorflow(run, tool, crate, tmp_path):

@@ -26,6 +26,8 @@ pub struct Config {
     pub retry_timeout: Option<Duration>,
     pub idle_timeout: Duration,
     pub concurrency: usize,
+    /// 0 is no limit.
+    pub max_requests: usize,
     pub part_size: u64,
     pub upload_memory: u64,
     pub flush_interval: Duration,
@@ -60,6 +62,9 @@ impl Config {
             retry_timeout: options.fixed("retry_timeout", None)?,
             idle_timeout: positive(options, "idle_timeout", defaults.idle_timeout)?,
             concurrency: positive(options, "concurrency", defaults.concurrency)?.min(1 << 16),
+            max_requests: options
+                .fixed("max_requests", defaults.max_requests)?
+                .min(1 << 16),
             part_size: size("part_size", defaults.part_size)?,
             upload_memory: memory("upload_memory", 96)?,
             flush_interval: options.fixed("flush_interval", Duration::ZERO)?,

@@ -12,7 +12,7 @@ use crate::read::Opener;
 use crate::runtime::block_on;
 use crate::store::Key;
 use crate::support::if_found;
-use crate::write::{StreamedFile, UploadedFile, Uploader};
+use crate::write::{GrowingFile, StreamedFile, UploadedFile, Uploader};
 
 pub struct Remote {
     client: Arc<Client>,
@@ -55,10 +55,11 @@ impl Remote {
                 stored if append => uploader.continue_after(stored).await?,
                 _ => {}
             }
-            Ok(Box::new(UploadedFile::new(
-                uploader,
-                client.config.flush_interval,
-            )))
+            let file = UploadedFile::new(uploader, client.config.flush_interval);
+            Ok(match client.capabilities.sinks_only_append {
+                true => Box::new(GrowingFile::new(client, key, file)),
+                false => Box::new(file),
+            })
         })
     }
 }

@@ -23,6 +23,9 @@ pub struct Settings {
     /// The most requests in flight for one copy, glob or delete, and for all uploads to one host.
     /// The default is 16.
     pub concurrency: usize,
+    /// The most requests of all kinds in flight to one authority, a download until its body has
+    /// ended. The others wait, with no idle timeout. The default is 0, for no limit.
+    pub max_requests: usize,
     /// The size of an upload's parts. The default is 8 MiB.
     pub part_size: ByteSize,
     /// How many of a file's first bytes an open fetches along with its size, so that reading a
@@ -41,6 +44,7 @@ impl Default for Settings {
             endpoint: String::new(),
             idle_timeout: Duration::from_secs(20),
             concurrency: 16,
+            max_requests: 0,
             part_size: ByteSize::mib(8),
             preview_size: ByteSize::kib(64),
             read_ahead_chunk_size: ByteSize::mib(4),

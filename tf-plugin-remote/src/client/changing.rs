@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use tf_plugin_sdk::{Code, Error, Result};
 
 use super::Client;
-use super::attempt::{Traffic, attempt, counted};
+use super::attempt::{Traffic, counted};
 use super::pieces::Pieces;
 use super::server::Ability;
 use crate::store::{Body, Expected, Key, Object, OpenFile, Part, Precondition, SinkCall, Upload};
@@ -161,8 +161,10 @@ impl Client {
     /// the store has not reported as one, and the server refuses it for a real directory.
     pub async fn delete_if_link(&self, key: &Key) {
         let _change = self.removal(key);
-        let delete = counted(&self.config.stats, async { self.store.delete(key).await });
-        let _refusal = attempt(self.config.idle_timeout, Traffic::Light, delete).await;
+        let delete = |_| counted(&self.config.stats, self.store.delete(key));
+        let _refusal = self
+            .attempt(key, (self.config.idle_timeout, Traffic::Light), delete)
+            .await;
     }
 
     /// Gives `None` if the server has no bulk delete. `keys` is not empty.
@@ -262,22 +264,33 @@ impl Client {
         (self.request(upload.key(), || self.store.abort_upload(upload))).await
     }
 
-    /// False once the store has shown that it has no streams.
+    /// Whether a new file may go through a stream. False once the store has shown that it has none.
     pub fn has_sinks(&self, key: &Key) -> bool {
-        !self.server(key).lacks(Ability::Sink)
+        !self.capabilities.sinks_only_append && !self.server(key).lacks(Ability::Sink)
     }
 
     /// Gives `None` if the store has no streams.
     pub async fn open_sink(&self, key: &Key, append: bool) -> Result<Option<OpenFile>> {
+        if self.capabilities.sinks_only_append && !append {
+            return Ok(None);
+        }
         let _change = self.change(key);
-        let request = self.request(key, || self.store.open_sink(key, append));
+        let request = self.request_in_turn(key, |turn| async move {
+            let mut file = self.store.open_sink(key, append).await?;
+            file.session = turn.session();
+            Ok(file)
+        });
         self.server(key).if_able(Ability::Sink, request).await
     }
 
     pub async fn call_sink(&self, key: &Key, file: &mut OpenFile, call: SinkCall) -> Result<()> {
         let _change = self.change(key);
-        let call = counted(&self.config.stats, async { file.sink.call(call).await });
-        attempt(self.config.idle_timeout, Traffic::Upload, call).await
+        let limits = (self.config.idle_timeout, Traffic::Upload);
+        let call = self.attempt(key, limits, |turn| {
+            turn.set_session(file.session);
+            file.call(call)
+        });
+        counted(&self.config.stats, call).await
     }
 
     fn change<'a>(&'a self, key: &'a Key) -> Change<'a> {
@@ -301,8 +314,8 @@ impl Client {
                 true => server.upload_turn(&self.config).await,
                 false => None,
             };
-            let send = async { request(body.for_attempt()).await };
-            attempt(idle, Traffic::Upload, send).await
+            let send = |_| request(body.for_attempt());
+            self.attempt(key, (idle, Traffic::Upload), send).await
         };
         server.retry(&self.config, once).await
     }

@@ -14,12 +14,17 @@ macro_rules! erase {
     ($($method:ident($($argument:ident: $type:ty),*) -> $output:ty;)*) => {
         pub trait DynStore: Send + Sync {
             fn locate(&self, uri: Uri<'_>) -> Result<Key>;
+            fn reset_session(&self, key: &Key);
             $(fn $method<'a>(&'a self, $($argument: $type),*) -> BoxFuture<'a, Result<$output>>;)*
         }
 
         impl<S: Store> DynStore for S {
             fn locate(&self, uri: Uri<'_>) -> Result<Key> {
                 Store::locate(self, uri)
+            }
+
+            fn reset_session(&self, key: &Key) {
+                Store::reset_session(self, key);
             }
             $(fn $method<'a>(&'a self, $($argument: $type),*) -> BoxFuture<'a, Result<$output>> {
                 Box::pin(Store::$method(self, $($argument),*))

@@ -1,6 +1,7 @@
 //! One ranged download, resumed for as long as the file stays the same.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::stream::{StreamExt, TryStreamExt};
@@ -10,6 +11,7 @@ use tokio::time::timeout;
 use super::Client;
 use super::attempt::stalled;
 use super::opened::{Access, LastTried, OpenedFile};
+use super::session::Turn;
 use crate::progress::Progress;
 use crate::runtime::guarded;
 use crate::store::{Download, Object};
@@ -36,14 +38,13 @@ impl Client {
     ) -> Result<Origin> {
         let (mut origin, mut last) = (None::<Origin>, LastTried::default());
         loop {
-            let start = || async {
-                let access = file.access(self, &last).await?;
-                Ok((
-                    first_bytes(&access, range.clone()).await?,
-                    access.is_pinned(),
-                ))
+            let (tried, wanted) = (&last, &range);
+            let start = |turn: Arc<Turn>| async move {
+                let access = file.access(self, tried, &turn).await?;
+                let first = first_bytes(&access, wanted.clone()).await?;
+                Ok((first, access.is_pinned(), turn))
             };
-            let ((download, bytes), is_pinned) = self.look_up(&file.key, start).await?;
+            let ((download, bytes), is_pinned, turn) = self.look_up(&file.key, start).await?;
             let object = &download.object;
             let origin = match &mut origin {
                 Some(origin) if !origin.object.is_same_version(object) => return Ok(origin.clone()),
@@ -63,6 +64,7 @@ impl Client {
                 Ok(()) if range.is_empty() => return Ok(origin.clone()),
                 Ok(()) => last = LastTried::default(),
                 Err(error) if error.is_transient() => {
+                    self.note_failure(&file.key, &turn, &error);
                     log::info!("a download broke off, and will resume: {error:#}");
                 }
                 Err(error) => return Err(error),

@@ -11,6 +11,7 @@ mod pieces;
 mod rechecks;
 mod replace;
 mod server;
+mod session;
 mod sockets;
 
 use std::collections::HashMap;
@@ -19,7 +20,7 @@ use std::sync::{Arc, Mutex};
 use futures::stream::{self, Stream};
 use tf_plugin_sdk::{Counter, Result, Uri};
 
-use self::attempt::{Traffic, attempt};
+use self::attempt::Traffic;
 use self::erased::DynStore;
 pub use self::facts::{Facts, SMALL_FILE, Watch};
 pub use self::fetch::Origin;
@@ -28,6 +29,7 @@ pub use self::opened::OpenedFile;
 pub use self::pieces::Pieces;
 use self::rechecks::Rechecks;
 use self::server::Server;
+use self::session::Turn;
 use crate::config::Config;
 use crate::store::{Capabilities, Key, Object, Query, Store};
 use crate::support::lock;
@@ -76,7 +78,7 @@ impl Client {
 
     /// The same, and a broken link is found too.
     pub async fn head_of_name(&self, key: &Key) -> Result<Object> {
-        self.look_up(key, || self.store.head(key)).await
+        self.look_up(key, |_| self.store.head(key)).await
     }
 
     /// One page, and the query for the next unless it is the last.
@@ -101,11 +103,11 @@ impl Client {
     }
 
     /// A request that fails if `key` is missing.
-    async fn look_up<T, F>(&self, key: &Key, request: impl Fn() -> F) -> Result<T>
+    async fn look_up<T, F>(&self, key: &Key, request: impl Fn(Arc<Turn>) -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
-        let ask = || self.request(key, &request);
+        let ask = || self.request_in_turn(key, &request);
         match self.capabilities.has_atomic_rename {
             true => ask().await,
             false => self.rechecks.look_up(key, ask).await,
@@ -116,8 +118,14 @@ impl Client {
     where
         F: Future<Output = Result<T>>,
     {
-        // Called within the attempt, so that it has the attempt's progress and panic guard.
-        let once = |idle| attempt(idle, Traffic::Light, async { request().await });
+        self.request_in_turn(key, |_| request()).await
+    }
+
+    async fn request_in_turn<T, F>(&self, key: &Key, request: impl Fn(Arc<Turn>) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let once = |idle| self.attempt(key, (idle, Traffic::Light), &request);
         self.server(key).retry(&self.config, once).await
     }
 
@@ -127,7 +135,9 @@ impl Client {
             return Arc::clone(server);
         }
         if servers.len() >= MOST_SERVERS {
-            servers.retain(|_, server| Arc::strong_count(server) > 1);
+            servers.retain(|_, server| {
+                Arc::strong_count(server).max(Arc::strong_count(&server.sessions)) > 1
+            });
         }
         Arc::clone(servers.entry(key.authority().to_owned()).or_default())
     }

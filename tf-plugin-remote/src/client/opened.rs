@@ -8,6 +8,7 @@ use tokio::runtime::Handle;
 
 use super::Client;
 use super::server::Ability;
+use super::session::Turn;
 use crate::progress::Progress;
 use crate::runtime;
 use crate::store::{Download, Key, Object, OpenSource};
@@ -21,6 +22,8 @@ pub struct OpenedFile {
 #[derive(Default)]
 struct Slot {
     source: Option<Arc<OpenSource>>,
+    /// The session that the source was opened in.
+    session: u64,
     /// A second source may have opened another file than the first.
     is_reopened: bool,
 }
@@ -45,13 +48,19 @@ impl OpenedFile {
     }
 
     pub async fn head(&self, client: &Client) -> Result<Object> {
-        let last = LastTried::default();
-        let head = || async { self.access(client, &last).await?.head().await };
+        let last = &LastTried::default();
+        let head =
+            |turn: Arc<Turn>| async move { self.access(client, last, &turn).await?.head().await };
         client.look_up(&self.key, head).await?.followed()
     }
 
     /// To be called within an attempt.
-    pub async fn access<'a>(&'a self, client: &'a Client, last: &LastTried) -> Result<Access<'a>> {
+    pub async fn access<'a>(
+        &'a self,
+        client: &'a Client,
+        last: &LastTried,
+        turn: &Turn,
+    ) -> Result<Access<'a>> {
         // The request that is opening the source has an idle timeout of its own.
         let waiting = Progress::current().pause();
         let mut slot = self.slot.lock().await;
@@ -64,7 +73,9 @@ impl OpenedFile {
                 client.store.open_source(&self.key),
             );
             slot.source = server.if_able(Ability::Source, open).await?.map(Arc::new);
+            slot.session = turn.session();
         }
+        turn.set_session(slot.session);
         let source = slot.source.clone();
         *lock(&last.0) = source.as_ref().map_or_else(Weak::new, Arc::downgrade);
         Ok(Access {

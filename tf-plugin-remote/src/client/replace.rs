@@ -4,7 +4,7 @@ use futures::future::join;
 use tf_plugin_sdk::{Code, Error, Result};
 
 use super::Client;
-use super::attempt::{Traffic, attempt, counted};
+use super::attempt::{Traffic, counted};
 use super::listed::hidden_name;
 use super::server::Ability;
 use crate::store::{Expected, Key, Object, Precondition};
@@ -51,7 +51,7 @@ impl Client {
             }
             Err(error) => Err(error),
         };
-        if let Err(error) = self.once(|| self.store.delete(&hidden)).await {
+        if let Err(error) = self.once(key, || self.store.delete(&hidden)).await {
             log::warn!("{:?} may remain on the server: {error:#}", hidden.path());
         }
         unpublished?;
@@ -94,17 +94,17 @@ impl Client {
             return false;
         };
         let (new, now) = (|| self.store.head(hidden), || self.store.head(key));
-        let (new, now) = join(self.once(new), self.once(now)).await;
+        let (new, now) = join(self.once(key, new), self.once(key, now)).await;
         !matches!(new, Ok(None)) && !matches!(now, Ok(Some(now)) if now.is_same_version(old))
     }
 
     /// One short attempt, as the caller has an error to report or a file to write.
-    async fn once<T, F>(&self, request: impl FnOnce() -> F) -> Result<Option<T>>
+    async fn once<T, F>(&self, key: &Key, request: impl FnOnce() -> F) -> Result<Option<T>>
     where
         F: Future<Output = Result<T>>,
     {
-        let request = counted(&self.config.stats, async { request().await });
-        if_found(attempt(self.config.idle_timeout / 4, Traffic::Light, request).await)
+        let limits = (self.config.idle_timeout / 4, Traffic::Light);
+        if_found(counted(&self.config.stats, self.attempt(key, limits, |_| request())).await)
     }
 }
 

@@ -1,7 +1,7 @@
 //! What is known about one server, and the retries that depend on it.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use tf_plugin_sdk::{Code, Counter, Error, Result};
@@ -9,6 +9,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep};
 
 use super::attempt::counted;
+use super::session::Sessions;
 use crate::config::Config;
 use crate::store::LeftOut;
 use crate::support::{is_outage, lock};
@@ -42,6 +43,7 @@ pub enum Ability {
 
 #[derive(Default)]
 pub struct Server {
+    pub sessions: Arc<Sessions>,
     lacking: Mutex<HashMap<Ability, Lack>>,
     health: Mutex<Health>,
     uploads: OnceLock<Semaphore>,

@@ -18,6 +18,7 @@ pub struct Capabilities {
     pub(crate) is_read_only: bool,
     pub(crate) has_atomic_writes: bool,
     pub(crate) has_atomic_rename: bool,
+    pub(crate) sinks_only_append: bool,
     pub(crate) creates_parents: bool,
     pub(crate) keeps_empty_dirs: bool,
     pub(crate) copies_across_authorities: bool,
@@ -41,6 +42,7 @@ impl Capabilities {
             is_read_only: false,
             has_atomic_writes: true,
             has_atomic_rename: true,
+            sinks_only_append: false,
             creates_parents: false,
             keeps_empty_dirs: false,
             copies_across_authorities: false,
@@ -83,6 +85,16 @@ impl Capabilities {
     /// instant. The kit then asks again for up to 0.3 s when a file that it has seen is not found.
     pub fn non_atomic_rename(mut self) -> Self {
         self.has_atomic_rename = false;
+        self
+    }
+
+    /// Keeps [`open_sink`](crate::Store::open_sink) for appends, so that they are cheap and an
+    /// overwrite is still atomic.
+    ///
+    /// A new file goes through [`put`](crate::Store::put) at its first flush or its close. If it is
+    /// still open then, as an event file is, it grows in place from there on.
+    pub fn sinks_only_append(mut self) -> Self {
+        self.sinks_only_append = true;
         self
     }
 

@@ -42,8 +42,8 @@ pub use upload::{Part, Upload};
 /// `UNIMPLEMENTED`, the kit does the job with what is left and does not ask that server again.
 ///
 /// A method makes one attempt. The kit repeats it after a [transient](Error::is_transient) error,
-/// and drops it when it [stalls](crate::Progress). Use `NOT_FOUND` only when the server says so:
-/// TensorFlow takes it for a reason to train from scratch.
+/// and drops it when it [stalls](crate::Progress) or is no longer needed. Use `NOT_FOUND` only when
+/// the server says so: TensorFlow takes it for a reason to train from scratch.
 #[allow(unused_variables)]
 pub trait Store: Send + Sync + 'static {
     /// Describes what is at `key`, or fails with `NOT_FOUND`.
@@ -206,7 +206,8 @@ pub trait Store: Send + Sync + 'static {
     }
 
     /// Opens a file for writing as one stream, for a store whose files grow in place. The kit
-    /// then uses neither [`put`](Self::put) nor parts.
+    /// then uses neither [`put`](Self::put) nor parts, unless
+    /// [`sinks_only_append`](Capabilities::sinks_only_append).
     ///
     /// A missing file is created. One that exists is emptied, unless `append` is true.
     fn open_sink(&self, key: &Key, append: bool) -> impl Future<Output = Result<OpenFile>> + Send {
@@ -218,6 +219,14 @@ pub trait Store: Send + Sync + 'static {
     fn open_source(&self, key: &Key) -> impl Future<Output = Result<OpenSource>> + Send {
         lacks("keep files open")
     }
+
+    /// Forgets the session with `key`'s authority, so that the next request starts a new one. It
+    /// must not block. The default does nothing.
+    ///
+    /// The kit calls it before the next attempt when a request has stalled, or has failed with
+    /// `UNAVAILABLE` or `DEADLINE_EXCEEDED`, and once for all that fail in the same session. A method
+    /// that is dropped with no such call was only no longer needed, and its session is sound.
+    fn reset_session(&self, key: &Key) {}
 }
 
 fn lacks<T>(ability: &'static str) -> Ready<Result<T>> {

@@ -6,11 +6,14 @@ use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use tf_plugin_sdk::Result;
+use tokio::runtime::Handle;
+
+use crate::runtime;
 
 /// The end of a file that grows in place. Write each method as an `async fn`.
 ///
 /// The kit gathers small appends. It never repeats a call: after an error or a stall, it drops
-/// the sink without closing it.
+/// the sink without closing it. A `Drop` may spawn a task.
 pub trait Sink: Send + 'static {
     /// Adds `bytes`, which are at most 1 MiB. Buffering them is fine.
     fn write(&mut self, bytes: Bytes) -> impl Future<Output = Result<()>> + Send;
@@ -27,15 +30,30 @@ pub trait Sink: Send + 'static {
 
 /// What [`Store::open_sink`](crate::Store::open_sink) gives.
 pub struct OpenFile {
-    pub(crate) sink: Box<dyn DynSink>,
+    /// `None` only while it is dropped.
+    sink: Option<Box<dyn DynSink>>,
     pub(crate) len: u64,
+    /// The session that it was opened in.
+    pub(crate) session: u64,
 }
 
 impl OpenFile {
     /// A file that holds `len` bytes so far, and to which `sink` adds.
     pub fn new(sink: impl Sink, len: u64) -> Self {
-        let sink = Box::new(sink);
-        Self { sink, len }
+        let (sink, session) = (Some(Box::new(sink) as _), 0);
+        Self { sink, len, session }
+    }
+
+    pub(crate) fn call(&mut self, call: SinkCall) -> BoxFuture<'_, Result<()>> {
+        self.sink.as_mut().expect("it is not dropped").call(call)
+    }
+}
+
+impl Drop for OpenFile {
+    /// A client may close its handle in a task.
+    fn drop(&mut self) {
+        let _runtime = runtime::handle().map(Handle::enter);
+        self.sink = None;
     }
 }
 
@@ -54,7 +72,7 @@ pub(crate) enum SinkCall {
 }
 
 /// [`Sink`] as a trait object.
-pub(crate) trait DynSink: Send {
+trait DynSink: Send {
     fn call(&mut self, call: SinkCall) -> BoxFuture<'_, Result<()>>;
 }
 

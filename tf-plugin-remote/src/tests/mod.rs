@@ -9,6 +9,7 @@ mod names;
 mod racing;
 mod reads;
 mod rivals;
+mod sessions;
 mod sources;
 mod trees;
 mod troubles;

@@ -2,6 +2,7 @@
 
 mod copy;
 mod files;
+mod growing;
 mod multipart;
 mod part_sizes;
 mod spool;
@@ -9,6 +10,7 @@ mod uploader;
 
 pub use copy::copy_file;
 pub use files::{StreamedFile, UploadedFile};
+pub use growing::GrowingFile;
 #[cfg(test)]
 pub use spool::PAGE;
 pub use uploader::Uploader;
