@@ -20,14 +20,10 @@ OTHER_KERAS = {
 }
 
 
-def test_the_newest_tensorflow_and_keras(python, environment):
-    run_inside(python, environment(), [*TENSORFLOW, "test_keras.py"])
-
-
-@pytest.mark.full
-@pytest.mark.parametrize("release", list(environments.RELEASES)[:-1])
-def test_other_tensorflow(python, environment, release):
-    run_inside(python, environment(environments.tensorflow(release)), TENSORFLOW)
+@pytest.mark.parametrize("release", environments.chosen_releases())
+def test_tensorflow_and_the_newest_keras(python, environment, release):
+    files = [*TENSORFLOW, "test_keras.py"] if release == "2.22" else TENSORFLOW
+    run_inside(python, environment(environments.tensorflow(release)), files)
 
 
 @pytest.mark.full

@@ -92,6 +92,24 @@ import tf_plugin_cloud
     assert "would take this URI for a local path" in result.stderr
 
 
+@pytest.mark.full
+def test_a_folder_that_an_earlier_mistake_left_takes_no_more(python, environment, tmp_path):
+    (tmp_path / "s3:/bucket").mkdir(parents=True)
+    (tmp_path / "s3:/bucket/old").touch()
+    program = """
+import os, shutil
+os.chdir(os.environ["HOME"])
+import numpy, pytest, tensorflow
+with pytest.raises(OSError, match="tf_plugin_cloud.open"):
+    numpy.save("s3://bucket/a.npy", [1])
+shutil.move("./s3:/bucket/old", "rescued")
+with pytest.raises(OSError, match="tf_plugin_cloud.open"):
+    shutil.move("rescued", "s3://bucket/file")
+"""
+    assert "Exception ignored" not in run(python, "-c", program, env=environment()).stderr
+    assert list((tmp_path / "s3:/bucket").iterdir()) == []
+
+
 def test_a_plugin_that_cannot_load_leaves_tensorflow_and_the_others(python, environment, tmp_path):
     broken = tmp_path / "tf_plugin_posix"
     shutil.copytree(environments.site_packages(python) / broken.name, broken)

@@ -9,18 +9,13 @@ import pytest
 from cloud.rig.proxy import Proxy
 
 
-@pytest.fixture(scope="session")
-def session_proxy():
+@pytest.fixture
+def proxy(monkeypatch):
+    """Stands between the plugin and the bucket. It cannot answer a call that holds the GIL."""
     with Proxy(urlsplit(os.environ["S3_ENDPOINT"]).port) as proxy:
-        os.environ.update(S3_ENDPOINT=proxy.url, TF_PLUGIN_S3_RETRY_ATTEMPTS="1")
+        monkeypatch.setenv("S3_ENDPOINT", proxy.url)
+        monkeypatch.setenv("TF_PLUGIN_S3_RETRY_ATTEMPTS", "1")
         yield proxy
-
-
-@pytest.fixture(autouse=True)
-def proxy(session_proxy):
-    """Stands between the plugin and the bucket."""
-    yield session_proxy
-    session_proxy.heal()
 
 
 @pytest.fixture(autouse=True)

@@ -1,8 +1,9 @@
 import pytest
 import tensorflow as tf
 from tensorflow.python.lib.io import file_io
+from tensorflow.python.training import py_checkpoint_reader
 
-from cloud.rig import faults
+from cloud.rig import faults, loopback
 
 gfile = tf.io.gfile
 
@@ -65,13 +66,26 @@ def test_a_checkpoint_that_is_swept_as_it_is_found_gives_way_to_the_next(folder,
     assert tf.train.latest_checkpoint(folder) == f"{folder}/ckpt-2"
 
 
-def test_a_failed_search_for_the_index_is_not_a_missing_checkpoint(folder, proxy):
+def test_a_restore_in_an_outage_is_not_a_missing_checkpoint(folder, monkeypatch):
     saved = manager(folder).save()
-    proxy.inject(faults.error(503, "ServiceUnavailable"), times=1)
-    with pytest.raises(tf.errors.UnavailableError):
-        tf.train.Checkpoint().restore(saved)
     with pytest.raises(tf.errors.NotFoundError):
         tf.train.Checkpoint().restore(f"{folder}/missing")
+    monkeypatch.setenv("S3_ENDPOINT", loopback.dead_url())
+    monkeypatch.setenv("TF_PLUGIN_S3_RETRY_ATTEMPTS", "1")
+    with pytest.raises(tf.errors.UnavailableError):
+        tf.train.Checkpoint().restore(saved)
+
+
+def test_nor_is_one_failed_search_for_the_index(folder, monkeypatch):
+    """The reader holds the GIL, so the proxy cannot give it this fault."""
+
+    def after_a_failed_search(prefix):
+        raise RuntimeError(f"Failed to find any matching files for {prefix}")
+
+    saved = manager(folder).save()
+    monkeypatch.setattr(py_checkpoint_reader, "CheckpointReader", after_a_failed_search)
+    with pytest.raises(tf.errors.UnavailableError):
+        tf.train.Checkpoint().restore(saved)
 
 
 @pytest.mark.parametrize("is_local", [True, False])

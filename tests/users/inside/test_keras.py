@@ -81,10 +81,14 @@ def test_a_kill_at_any_step_of_a_save_leaves_a_whole_model(tmp_path, monkeypatch
         loaded.load_weights(f"posix://{folder}/{name}")
         return loaded(X).numpy().tolist()
 
-    def then_copy_the_disk(step):
+    def kill():
+        kills.append(shutil.copytree(tmp_path / "disk", tmp_path / str(len(kills))))
+
+    def between_kills(step):
         def run(*arguments):
+            kill()
             result = step(*arguments)
-            kills.append(shutil.copytree(tmp_path / "disk", tmp_path / str(len(kills))))
+            kill()
             return result
 
         return run
@@ -93,7 +97,7 @@ def test_a_kill_at_any_step_of_a_save_leaves_a_whole_model(tmp_path, monkeypatch
     save(old, tmp_path / "disk")
     with monkeypatch.context() as patch:
         for step in ("WritableFile", "RenameFile", "DeleteFile"):
-            patch.setattr(native, step, then_copy_the_disk(getattr(native, step)))
+            patch.setattr(native, step, between_kills(getattr(native, step)))
         save(new, tmp_path / "disk")
     models = [old(X).numpy().tolist(), new(X).numpy().tolist()]
     found = [models.index(stored(kill)) for kill in kills]

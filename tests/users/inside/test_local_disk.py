@@ -2,9 +2,7 @@
 
 import os
 import pathlib
-import shutil
 
-import numpy as np
 import pytest
 import tensorflow as tf
 
@@ -27,6 +25,8 @@ USES = {
     "exists": gfile.exists,
     "glob": lambda path: gfile.glob(str(path / "*")),
     "makedirs": gfile.makedirs,
+    "os.makedirs": os.makedirs,
+    "Path.mkdir": lambda path: path.mkdir(parents=True),
 }
 
 
@@ -43,19 +43,7 @@ def test_a_uri_that_was_made_absolute_is_refused(folder, tmp_path):
     assert (tmp_path / "s3:/elsewhere").is_dir()
 
 
-@pytest.mark.parametrize("spell", [str, pathlib.Path, os.fsencode])
-@pytest.mark.parametrize("uri", ["s3://bucket/folder", "posix:///tmp/folder"])
-def test_makedirs_names_the_way_round(spell, uri):
-    with pytest.raises(OSError, match=r"tf\.io\.gfile\.makedirs"):
-        os.makedirs(spell(uri), exist_ok=True)
-
-
-def test_a_folder_that_an_earlier_mistake_left_takes_no_more_and_can_be_emptied(tmp_path):
-    os.makedirs("./s3:/bucket")
-    with pytest.raises(FileNotFoundError, match=r"tf_plugin_cloud\.open"):
-        np.save("s3://bucket/a.npy", [1])
-    (tmp_path / "file").touch()
-    with pytest.raises(OSError, match=r"tf_plugin_cloud\.open"):
-        shutil.move(tmp_path / "file", "s3://bucket/file")
-    assert os.listdir("./s3:/bucket") == []
-    shutil.rmtree("s3:")
+@pytest.mark.parametrize("uri", ["s3://bucket/folder", b"posix:///tmp/folder"])
+def test_makedirs_names_the_way_round(uri):
+    with pytest.raises(OSError, match=r"tf\.io\.gfile\.makedirs.* tf_plugin_\w+\.open"):
+        os.makedirs(uri, exist_ok=True)

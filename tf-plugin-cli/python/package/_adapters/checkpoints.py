@@ -78,7 +78,8 @@ def _reader(call: Call, prefix: str) -> Any:
     """If looking for the index fails, TensorFlow tries the old format and reports on that."""
     try:
         return call()
-    except (tf.errors.NotFoundError, tf.errors.InvalidArgumentError) as error:
+    except (tf.errors.NotFoundError, tf.errors.InvalidArgumentError, ValueError) as error:
+        # This raises the real cause, if it lasts.
         if not tf.io.gfile.glob(f"{prefix}.index"):
             raise
         message = f"{prefix}.index exists, and TensorFlow's search for it failed"

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import errno
+import functools
 import os
 import sys
 from collections.abc import Callable
 from typing import Any
 
 from . import uris
-from .patching import intercept, patch
+from .patching import Call, intercept, patch
 
 # What TensorFlow's Python hands straight to C++, with the parameter that holds the path.
 _WRITERS = {
@@ -28,8 +29,10 @@ _WRITERS = {
 # The rest of `tf.io.gfile` that could change something, or give an empty answer.
 _GFILE = ("CreateDir", "GetMatchingFiles", "RecursivelyCreateDir", "WritableFile")
 
-# The events of Python's own file calls, with the place of the path among their arguments.
-_EVENTS = {"open": 0, "os.mkdir": 0, "os.rename": 1}
+_ADVICE = (
+    "Python's own file calls would take this URI for a local path. Use tf.io.gfile.makedirs, and "
+    f"pass the file from {__name__.partition('.')[0]}.open in place of its name"
+)
 
 
 def install() -> None:
@@ -37,7 +40,11 @@ def install() -> None:
         intercept(f"tensorflow.python.{target}", parameter)
     for name in _GFILE:
         patch(f"tensorflow.python.lib.io._pywrap_file_io:{name}", _refuse_folded)
-    sys.addaudithook(_auditor(tuple(f"{scheme}:/" for scheme in uris.schemes)))
+    intercept("os:makedirs", "name", _refuse_makedirs)
+    intercept("pathlib:Path.mkdir", "self")
+    # Only a folder that an earlier mistake left lets `open` succeed, and a hook slows all Python.
+    if any(os.path.isdir(f"{scheme}:") for scheme in uris.schemes):
+        sys.addaudithook(_auditor(tuple(f"{scheme}:/" for scheme in uris.schemes)))
 
 
 def _refuse_folded(original: Any, path: Any, *args: Any) -> Any:
@@ -45,22 +52,20 @@ def _refuse_folded(original: Any, path: Any, *args: Any) -> Any:
     return original(path, *args)
 
 
+def _refuse_makedirs(_: Call, uri: str) -> None:
+    raise OSError(errno.EINVAL, _ADVICE, uri)
+
+
 def _auditor(starts: tuple[str, ...]) -> Callable[[str, tuple[Any, ...]], None]:
     """The hook outlives this module's globals as Python exits, so it uses none."""
-    events, fsdecode, path_types = _EVENTS, os.fsdecode, (str, bytes, os.PathLike)
-    package = __name__.partition(".")[0]
-    advice = (
-        "Python's own file calls would take this URI for a local path. Keep it as a string, use "
-        f"tf.io.gfile.makedirs, and pass the file from {package}.open in place of its name"
-    )
-    # Libraries that try `open` first and then a URL count on FileNotFoundError.
-    codes = {"open": errno.ENOENT, "os.mkdir": errno.EINVAL, "os.rename": errno.EINVAL}
+    places = {"open": 0, "os.mkdir": 0, "os.rename": 1}
+    fsdecode, path_types = os.fsdecode, (str, bytes, os.PathLike)
+    # This is the error that `open` gives where there is no such folder.
+    refusal = functools.partial(FileNotFoundError, errno.ENOENT, _ADVICE)
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if event in events and isinstance(path := arguments[events[event]], path_types):
-            # `makedirs` starts with the scheme alone.
-            text = fsdecode(path) + ("/" if event == "os.mkdir" else "")
-            if text.startswith(starts):
-                raise OSError(codes[event], advice, path)
+        path = arguments[places[event]] if event in places else None
+        if isinstance(path, path_types) and fsdecode(path).startswith(starts):
+            raise refusal(path)
 
     return audit
