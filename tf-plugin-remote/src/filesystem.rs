@@ -7,7 +7,7 @@ use tf_plugin_sdk::defaults;
 use tf_plugin_sdk::prelude::*;
 
 use crate::client::Client;
-use crate::names::{delete, directories, glob, lookup, rename, tree};
+use crate::names::{delete, directories, glob, lookup, rename, rmdir, tree};
 use crate::read::Opener;
 use crate::runtime::block_on;
 use crate::store::Key;
@@ -193,6 +193,7 @@ impl Filesystem for Remote {
         if is_near && block_on(tree::rename(client, source, target))?.is_some() {
             return Ok(());
         }
+        block_on(rmdir::check_movable_by_copy(client, source.0, from))?;
         // Two hosts may be one server, and the default keeps a file that has two names.
         defaults::rename(self, from, to)
     }

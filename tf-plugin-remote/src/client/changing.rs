@@ -181,18 +181,22 @@ impl Client {
         (self.server(&keys[0]).if_able(Ability::DeleteMany, request)).await
     }
 
-    /// Gives `None` if the server cannot.
+    /// Gives `None` if the server cannot delete this directory with all that it holds.
     pub async fn delete_tree(&self, key: &Key) -> Result<Option<()>> {
-        let _change = self.removal(key);
-        let request = self.request(key, || self.store.delete_tree(key));
-        let request = async { if_found(request.await).map(drop) };
-        self.server(key).if_able(Ability::DeleteTree, request).await
+        self.remove_dir(key, || self.store.delete_tree(key)).await
     }
 
     /// Gives `None` if the server cannot delete a directory on the condition that it is empty.
     pub async fn delete_if_empty(&self, key: &Key) -> Result<Option<()>> {
+        self.remove_dir(key, || self.store.delete_dir(key)).await
+    }
+
+    async fn remove_dir<F>(&self, key: &Key, request: impl Fn() -> F) -> Result<Option<()>>
+    where
+        F: Future<Output = Result<()>>,
+    {
         let _change = self.removal(key);
-        match if_found(self.request(key, || self.store.delete_dir(key)).await) {
+        match if_found(self.request(key, request).await) {
             Err(error) if error.code() == Code::Unimplemented => Ok(None),
             outcome => outcome.map(|_| Some(())),
         }

@@ -34,7 +34,6 @@ pub enum Ability {
     Copy,
     CopyPart,
     DeleteMany,
-    DeleteTree,
     Parts,
     Rename,
     Sink,

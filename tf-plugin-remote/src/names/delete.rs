@@ -188,7 +188,8 @@ impl Failures {
     }
 }
 
-/// Everything beneath a real directory, listed in parallel for deletion. It follows no link.
+/// What the server cannot delete at once beneath a real directory, listed in parallel for deletion.
+/// It follows no link.
 fn tree(client: &Client, root: &Key) -> impl Stream<Item = Result<Vec<Listed>>> {
     let start = (
         VecDeque::from([Query::new(root, "")]),
@@ -199,8 +200,12 @@ fn tree(client: &Client, root: &Key) -> impl Stream<Item = Result<Vec<Listed>>> 
             && let Some(query) = queries.pop_front()
         {
             running.push(async move {
-                if query.cursor().is_none() && !query.directory().is_root() {
-                    client.delete_if_link(query.directory()).await;
+                let directory = query.directory();
+                if query.cursor().is_none() && !directory.is_root() {
+                    if directory != root && client.delete_tree(directory).await?.is_some() {
+                        return Ok(Default::default());
+                    }
+                    client.delete_if_link(directory).await;
                 }
                 client.list(query).await
             });

@@ -6,5 +6,5 @@ mod empty_dirs;
 pub mod glob;
 pub mod lookup;
 pub mod rename;
-mod rmdir;
+pub mod rmdir;
 pub mod tree;

@@ -9,7 +9,9 @@ use tf_plugin_sdk::{Code, Error, Result, Uri};
 
 use crate::client::{Client, dot_name, hidden_name};
 use crate::store::{Key, Query};
-use crate::support::if_target_accepted;
+use crate::support::{if_found, if_target_accepted};
+
+const HIDES_NAMES: &str = "the server lists no names that start with a dot";
 
 /// What becomes of a directory that may hold names which the server does not list.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,15 +31,18 @@ pub async fn remove(client: &Client, key: &Key, uri: Uri<'_>, unlisted: Unlisted
     let directory = if is_moved { &hidden } else { key };
 
     let removed = async {
-        if is_provably_empty(client, directory, uri).await? {
+        let listing = probed_listing(client, directory).await?;
+        if listing.has_entries {
+            return Err(Error::directory_not_empty(uri));
+        }
+        if listing.is_whole {
             return client.delete_dir(directory).await;
         }
         let kept = parent.child(&dot_name());
         if unlisted == Unlisted::SetAside && client.rename_dir(directory, &kept).await?.is_some() {
             return Ok(());
         }
-        let message = "the server lists no names that start with a dot, so the directory may not \
-                       be empty: remove it with rmtree";
+        let message = format!("{HIDES_NAMES}, so the directory may not be empty: use rmtree");
         Err(Error::failed_precondition(message).at(uri))
     };
     match removed.await {
@@ -49,8 +54,26 @@ pub async fn remove(client: &Client, key: &Key, uri: Uri<'_>, unlisted: Unlisted
     }
 }
 
-/// Fails if the directory is not empty, and is false if the server may be hiding what it holds.
-async fn is_provably_empty(client: &Client, directory: &Key, uri: Uri<'_>) -> Result<bool> {
+/// Fails if `key` is a directory that a move by copying would leave some files in unnoticed.
+pub async fn check_movable_by_copy(client: &Client, key: &Key, uri: Uri<'_>) -> Result<()> {
+    let is_safe = client.capabilities.is_flat
+        || !if_found(client.head(key).await)?.is_some_and(|found| found.is_real_dir())
+        // A store that has a real `rmdir` will refuse to remove the source.
+        || client.delete_if_empty(&key.child(&dot_name())).await?.is_some()
+        || probed_listing(client, key).await?.is_whole;
+    let message = || format!("{HIDES_NAMES}, so a copy of the directory may lack some");
+    is_safe
+        .then_some(())
+        .ok_or_else(|| Error::failed_precondition(message()).at(uri))
+}
+
+struct Listing {
+    has_entries: bool,
+    /// False if the server may be hiding more.
+    is_whole: bool,
+}
+
+async fn probed_listing(client: &Client, directory: &Key) -> Result<Listing> {
     let probe = directory.child(&dot_name());
     let has_probe = match client.create_dir(&probe).await {
         Err(error) if error.code() == Code::PermissionDenied => false,
@@ -60,9 +83,9 @@ async fn is_provably_empty(client: &Client, directory: &Key, uri: Uri<'_>) -> Re
     if has_probe {
         client.delete_dir(&probe).await?;
     }
-    match &entries?[..] {
-        [] => Ok(false),
-        [only] if only.path() == probe.path() => Ok(true),
-        _ => Err(Error::directory_not_empty(uri)),
-    }
+    let entries = entries?;
+    Ok(Listing {
+        has_entries: entries.iter().any(|entry| entry.path() != probe.path()),
+        is_whole: entries.iter().any(|entry| entry.path() == probe.path()),
+    })
 }

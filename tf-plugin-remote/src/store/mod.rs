@@ -106,7 +106,10 @@ pub trait Store: Send + Sync + 'static {
         lacks("delete directories")
     }
 
-    /// Deletes a real directory with all that it holds.
+    /// Deletes a real directory with all that it holds, and follows no link.
+    ///
+    /// It may decline one directory with `UNIMPLEMENTED`. The kit then empties that first, and asks
+    /// again for each directory inside.
     fn delete_tree(&self, key: &Key) -> impl Future<Output = Result<()>> + Send {
         lacks("delete a tree at once")
     }

@@ -159,6 +159,24 @@ fn a_directory_whose_names_the_server_hides_is_never_deleted_as_empty() {
 }
 
 #[test]
+fn a_directory_whose_names_the_server_hides_is_not_moved_by_copying() {
+    for hides_dot_names in [true, false] {
+        let store = tree(&["run/", "run/.cfg", "run/a"]);
+        store.state().hides_dot_names = hides_dot_names;
+        let fs = meddled(&store, |method, _| match method {
+            "rename" => Err(Error::unimplemented("501")),
+            _ => Ok(()),
+        });
+        let renamed = fs.rename(uri("run").as_uri(), uri("new").as_uri());
+        assert_eq!(renamed.is_err(), hides_dot_names);
+        match hides_dot_names {
+            true => assert_eq!(store.paths(), ["run", "run/.cfg", "run/a"]),
+            false => assert_eq!(store.paths(), ["new", "new/.cfg", "new/a"]),
+        }
+    }
+}
+
+#[test]
 fn a_directory_that_is_provably_empty_goes_without_a_trace() {
     let store = tree(&["empty/", "new/", "new/a", "run/"]);
     let fs = filesystem(&store, &[]);
