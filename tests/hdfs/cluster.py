@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import json
+import math
 import re
 import shutil
 import signal
@@ -24,6 +25,8 @@ from cloud.rig import MIB, loopback
 from harness import programs
 
 BLOCK = MIB
+# How many entries a listing gives at once.
+PAGE = 20
 SUPERUSER = "hdfs"
 
 Properties = Mapping[str, object]
@@ -34,6 +37,10 @@ _CLASSES = {
     "dfs": "org.apache.hadoop.fs.FsShell",
     "dfsadmin": "org.apache.hadoop.hdfs.tools.DFSAdmin",
     "haadmin": "org.apache.hadoop.hdfs.tools.DFSHAAdmin",
+    "crypto": "org.apache.hadoop.hdfs.tools.CryptoAdmin",
+    "key": "org.apache.hadoop.crypto.key.KeyShell",
+    "fetchdt": "org.apache.hadoop.hdfs.tools.DelegationTokenFetcher",
+    "peer": "Peer",
 }
 _SMALL_JVM = ["-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
 _LOGGING = """\
@@ -46,11 +53,13 @@ log4j.logger.org.apache.hadoop.hdfs.server.namenode.FSNamesystem.audit=INFO
 _ANY_PORT = f"{loopback.HOST}:0"
 _QUICK = {
     "dfs.blocksize": BLOCK,
+    "dfs.namenode.fs-limits.min-block-size": 0,
     "dfs.replication": 1,
     "dfs.heartbeat.interval": 1,
     "dfs.namenode.safemode.extension": 0,
     "dfs.namenode.edits.noeditlogchannelflush": "true",
     "dfs.namenode.replication.considerLoad": "false",
+    "dfs.ls.limit": PAGE,
     "dfs.webhdfs.enabled": "false",
     "dfs.datanode.hostname": loopback.HOST,
     "dfs.datanode.http.address": _ANY_PORT,
@@ -89,6 +98,13 @@ def _address() -> str:
     return f"{loopback.HOST}:{loopback.reserve_port()}"
 
 
+def _size(file: Path) -> float:
+    try:
+        return file.stat().st_size
+    except FileNotFoundError:
+        return math.inf
+
+
 class Program:
     """One of Hadoop's commands or daemons, with a configuration of its own."""
 
@@ -104,6 +120,8 @@ class Program:
         write_properties(folder / "hdfs-site.xml", properties)
         java, jars = _installation()
         options = [*_SMALL_JVM, "-Djava.net.preferIPv4Stack=true", f"-Djava.io.tmpdir={folder}"]
+        # Newer Java would refuse the classes in Hadoop's own key store.
+        options.append("-Djceks.key.serialFilter=*")
         self._command = ["nice", str(java), *options, "-cp", f"{folder}:{jars}/*", _CLASSES[kind]]
         self._environment = loopback.environment({"HADOOP_USER_NAME": SUPERUSER, **variables})
         self._process: subprocess.Popen[bytes] | None = None
@@ -116,6 +134,24 @@ class Program:
         if result.returncode:
             raise RuntimeError(f"{arguments} failed:\n{result.stderr.decode()}")
         return result.stdout
+
+    def compile(self, source: Path) -> None:
+        java, jars = _installation()
+        javac = [java.with_name("javac"), *(f"-J{option}" for option in _SMALL_JVM), "-proc:none"]
+        subprocess.run([*javac, "-cp", f"{jars}/*", "-d", self.folder, source], check=True)
+
+    def attach(self) -> subprocess.Popen[bytes]:
+        """Start the command, with pipes to its input and output."""
+        pipe = subprocess.PIPE
+        with self.log.open("ab") as log:
+            return subprocess.Popen(
+                self._command, env=self._environment, stdin=pipe, stdout=pipe, stderr=log
+            )
+
+    def replicas(self, smaller_than: int) -> list[Path]:
+        """Return the files in which a DataNode keeps its finished blocks."""
+        files = self.folder.glob("dfs/data/**/finalized/**/blk_*[0-9]")
+        return [file for file in files if _size(file) < smaller_than]
 
     def start(self) -> None:
         """Start the daemon, unless it is running."""
@@ -177,16 +213,16 @@ class Cluster:
                 ),
             }
         self.namenodes = [
-            self._program("namenode", n, {"dfs.ha.namenode.id": f"nn{n}"} if nameservice else {})
+            self.program("namenode", n, {"dfs.ha.namenode.id": f"nn{n}"} if nameservice else {})
             for n in range(len(suffixes))
         ]
         self.datanodes = [
-            self._program("datanode", n, {"dfs.datanode.address": _address()})
+            self.program("datanode", n, {"dfs.datanode.address": _address()})
             for n in range(datanodes)
         ]
-        self.dfs = self._program("dfs").run
-        self.dfsadmin = self._program("dfsadmin").run
-        self.haadmin = self._program("haadmin").run
+        self.dfs = self.program("dfs").run
+        self.dfsadmin = self.program("dfsadmin").run
+        self.haadmin = self.program("haadmin").run
 
     def __enter__(self) -> Cluster:
         first, *others = self.namenodes
@@ -229,7 +265,7 @@ class Cluster:
             yield calls
             calls.update(re.findall(r"\bcmd=(\w+)", log.read()))
 
-    def _program(self, kind: str, number: int = 0, own: Properties | None = None) -> Program:
+    def program(self, kind: str, number: int = 0, own: Properties | None = None) -> Program:
         properties = {**self.properties, **(own or {})}
         return Program(kind, self._folder / f"{kind}-{number}", properties, self._variables)
 

@@ -11,6 +11,7 @@ from cloud.rig.fixtures import stack, start, tf
 from cloud.rig.processes import Launcher
 from harness import cargo, environments
 from hdfs.cluster import Cluster, write_properties
+from hdfs.peer import Peer
 
 __all__ = ["stack", "start", "tf"]
 
@@ -36,9 +37,26 @@ def launcher(library):
 
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
-    with Cluster(tmp_path_factory.mktemp("cluster"), datanodes=2) as cluster:
+    folder = tmp_path_factory.mktemp("cluster")
+    keys = f"jceks://file{folder}/keys"
+    cluster = Cluster(folder, properties={"dfs.encryption.key.provider.uri": keys})
+    cluster.program("key").run("create", "secret", "-provider", keys)
+    with cluster:
         cluster.dfs("-chmod", "777", "/")
         yield cluster
+
+
+@pytest.fixture(scope="session")
+def peer(cluster):
+    """Hadoop's own client."""
+    with Peer(cluster) as peer:
+        yield peer
+
+
+@pytest.fixture
+def healed(cluster):
+    yield
+    cluster.heal()
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import pytest
 
+from cloud.rig import loopback
 from cloud.support import assert_same, failure, noise
 from hdfs.cluster import BLOCK, Cluster, write_properties
 
@@ -40,6 +41,51 @@ def test_includes_variables_and_whitespace(start, cluster, path, tmp_path, home)
     assert tf.isdir(f"hdfs://main{path}")
 
 
+def rows(*properties):
+    return "<configuration>\n" + "\n".join(properties) + "\n</configuration>"
+
+
+def default_fs(value, more=""):
+    return f"<property><name>fs.defaultFS</name><value>{value}</value>{more}</property>"
+
+
+RIGHT, WRONG = "hdfs://${env.NAMENODE}", "hdfs://${env.NOBODY}"
+DECLARED = '<?xml version="1.0" encoding="%s"?><!-- Zürich -->' + rows(default_fs(RIGHT))
+NAMESERVICE = [
+    '<property name="dfs.ha.namenodes.ns" value="a"/>',
+    '<property name="dfs.namenode.rpc-address.ns.a" value="${env.NAMENODE}"/>',
+]
+SPELLINGS = {
+    "final": rows(default_fs(RIGHT, "<final>true</final>"), default_fs(WRONG)),
+    "not final": rows(default_fs(WRONG, "<final>false</final>"), default_fs(RIGHT)),
+    "attributes": rows(
+        f'<property name="fs.defaultFS" value="{RIGHT}" final="true"/>', default_fs(WRONG)
+    ),
+    "empty": rows(default_fs(RIGHT), default_fs("")),
+    "old name": rows(default_fs(WRONG), default_fs(RIGHT).replace("defaultFS", "default.name")),
+    "unset variable": rows(default_fs("hdfs://${env.UNSET-${env.NAMENODE}}")),
+    "empty variable": rows(default_fs("hdfs://${env.EMPTY:-${env.NAMENODE}}${env.EMPTY-0}")),
+    "nameservice and port": rows(*NAMESERVICE, default_fs("hdfs://ns:8020")),
+    "one name for all NameNodes": rows(
+        *NAMESERVICE,
+        '<property name="dfs.client.failover.resolve-needed.ns" value="true"/>',
+        default_fs("hdfs://ns"),
+    ),
+    "entity": '<!DOCTYPE configuration [<!ENTITY site SYSTEM "site.xml">]>' + rows("&site;"),
+    "utf-16": (DECLARED % "UTF-16").encode("utf-16"),
+    "latin-1": (DECLARED % "ISO-8859-1").encode("latin-1"),
+}
+
+
+@pytest.mark.parametrize("text", SPELLINGS.values(), ids=list(SPELLINGS))
+def test_files_are_read_as_hadoop_reads_them(start, cluster, path, tmp_path, text):
+    (tmp_path / "core-site.xml").write_bytes(text if isinstance(text, bytes) else text.encode())
+    (tmp_path / "site.xml").write_text(default_fs(RIGHT))
+    nobody = loopback.dead_url().removeprefix("http://")
+    variables = {"NAMENODE": cluster.addresses[0], "NOBODY": nobody, "EMPTY": ""}
+    assert start(HADOOP_CONF_DIR=str(tmp_path), **variables).isdir(f"hdfs://{path}")
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -47,11 +93,14 @@ def test_includes_variables_and_whitespace(start, cluster, path, tmp_path, home)
         ('<include href="absent.xml"/>', "absent.xml"),
         ('<include href="core-site.xml"/>', "includes itself"),
         ("<property><name>dfs.blocksize</name><value>big</value></property>", "dfs.blocksize"),
+        (rows('<property name="dfs.umaskmode" value="u=rwz"/>'), "core-site.xml, line 2"),
+        (rows(default_fs("hdfs://zürich")), "line 2: fs.defaultFS is not UTF-8"),
+        (rows(*NAMESERVICE, default_fs("hdfs://ns:9000")), "ns is a nameservice"),
         ("<configuration/>", "fs.defaultFS is unset"),
     ],
 )
 def test_a_faulty_configuration_is_named(start, tmp_path, text, cause):
-    (tmp_path / "core-site.xml").write_text(text)
+    (tmp_path / "core-site.xml").write_text(text, encoding="latin-1")
     error = failure(start(HADOOP_CONF_DIR=str(tmp_path)).exists, "hdfs:///file")
     assert error.code == "InvalidArgument"
     assert cause in error.message
@@ -59,8 +108,10 @@ def test_a_faulty_configuration_is_named(start, tmp_path, text, cause):
 
 def test_new_files_follow_the_configuration(start, cluster, configure, root):
     wanted = {"dfs.blocksize": "2M", "dfs.replication": 2}
+    wanted["fs.permissions.umask-mode"] = "u=rwx,g=rx,o="
     start(HADOOP_CONF_DIR=configure(wanted), HADOOP_USER_NAME="alice").write(f"{root}/file", b"x")
-    assert cluster.dfs("-stat", "%u %o %r", f"{root}/file").split() == [b"alice", b"2097152", b"2"]
+    assert cluster.dfs("-stat", "%o", f"{root}/file") == b"2097152\n"
+    assert cluster.dfs("-ls", f"{root}/file").split()[:3] == [b"-rw-r-----", b"2", b"alice"]
 
 
 @pytest.fixture

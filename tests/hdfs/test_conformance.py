@@ -3,18 +3,28 @@
 from cloud.rig import loopback
 from harness import suite
 
-# HDFS refuses a colon, a name over 255 bytes and one that is not UTF-8.
-LACKS = "--without=any-name,long-names,local-disk"
+# HDFS refuses a colon, a name over 255 bytes and one that is not UTF-8. It creates parents.
+LACKS = "--without=any-name,long-names,local-disk,strict-parents"
 # A file has one writer at a time.
 SECOND_WRITERS = ["new_appendable_file::file_still_open", "new_appendable_file::nested_file"]
 
 
-def test_conformance(library, cluster, path, variables):
-    flags = [f"--root={cluster.url}{path}", LACKS]
+def test_conformance(library, tf, start, cluster, configure, root, path, variables):
+    # A quota counts each open block as a whole one, so this holds one block and not two.
+    small_blocks = configure({**cluster.properties, "dfs.blocksize": "512k"})
+    tf.mkdir(f"{root}/full")
+    cluster.dfsadmin("-setSpaceQuota", "768k", f"{path}/full")
+    private = configure({**cluster.properties, "fs.permissions.umask-mode": "077"})
+    owner = start(HADOOP_CONF_DIR=private, HADOOP_USER_NAME="hdfs")
+    owner.mkdir(f"{root}/denied")
+    owner.write(f"{root}/denied/file", b"secret")
+    tf.mkdir(f"{root}/free")
+
+    flags = [f"--root={root}/free", f"--denied={root}/denied", f"--full={root}/full", LACKS]
     flags += [f"--expect-fail={case}" for case in SECOND_WRITERS]
-    # A reader waits while a writer has the last block open, and needs the default retries for that.
-    variables = {name: value for name, value in variables.items() if "_RETRY_" not in name}
-    assert "fork" in suite.assert_conforms(library, flags, loopback.environment(variables))
+    environment = loopback.environment({**variables, "HADOOP_CONF_DIR": small_blocks})
+    groups = suite.assert_conforms(library, flags, environment)
+    assert groups >= {"fork", "rivals", "denied", "full"}
 
 
 def test_network_faults(library, cluster, path, variables):

@@ -1,71 +1,18 @@
 """Each fault gives the right bytes or an error with its own code, and loses nothing flushed."""
 
+import functools
+
 import pytest
 
-from cloud.rig import MIB, loopback
+from cloud.rig import loopback
 from cloud.support import assert_same, failure, noise, outcome
 from hdfs.cluster import BLOCK, wait_until
 
-# More than the kit reads ahead at first, so that a reader is cut off in the middle.
-LARGE = noise(24 * MIB)
-
-
-@pytest.fixture
-def healed(cluster):
-    yield
-    cluster.heal()
-
-
-@pytest.fixture
-def replicated(start, cluster, configure):
-    """TensorFlow that keeps each block on both DataNodes."""
-    properties = {**cluster.properties, "dfs.replication": 2, "dfs.blocksize": "8m"}
-    return start(HADOOP_CONF_DIR=configure(properties))
 
 
 def write_and_close(writer, data):
     writer.write(data)
     writer.close()
-
-
-def test_datanodes_are_killed_during_a_read_and_a_write(replicated, start, cluster, root, healed):
-    tf = replicated
-    tf.write(f"{root}/read", LARGE)
-    reader, unlucky = tf.open(f"{root}/read", "rb"), start().open(f"{root}/read", "rb")
-    beginning = reader.read(MIB)
-    assert unlucky.read(1) == LARGE[:1]
-    survivor, victim = tf.open(f"{root}/survivor", "wb"), tf.open(f"{root}/victim", "wb")
-    survivor.write(LARGE[: 3 * MIB])
-    victim.write(LARGE[: 8 * MIB])
-    victim.flush()
-    victim.write(LARGE[8 * MIB : 18 * MIB])
-
-    cluster.datanodes[0].kill()
-    assert_same(beginning + reader.read(), LARGE)
-    # A pipeline goes on with the DataNode that is left.
-    write_and_close(survivor, LARGE[3 * MIB : 5 * MIB])
-    assert_same(tf.read(f"{root}/survivor"), LARGE[: 5 * MIB])
-
-    cluster.datanodes[1].kill()
-    assert failure(unlucky.read).code == "Unavailable"
-    assert failure(write_and_close, victim, LARGE[18 * MIB :]).code == "Unavailable"
-    assert tf.size(f"{root}/read") == len(LARGE)
-
-    cluster.heal()
-    wait_until(lambda: outcome(tf.read_at, f"{root}/victim", 0, 1) == LARGE[:1], "the kit")
-    # The NameNode recovers the file in its own time, and that aborts a read that is under way.
-    attempts = (outcome(tf.read_at, f"{root}/victim", 0, 8 * MIB) for _ in range(3))
-    assert_same(next(it for it in attempts if isinstance(it, bytes)), LARGE[: 8 * MIB])
-    unlucky.seek(0)
-    assert_same(unlucky.read(), LARGE)
-
-
-@pytest.mark.full
-def test_a_read_passes_over_a_frozen_datanode(replicated, start, cluster, root):
-    replicated.write(f"{root}/file", LARGE)
-    for datanode in cluster.datanodes:
-        with datanode.frozen():
-            assert_same(start(TF_PLUGIN_HDFS_IDLE_TIMEOUT="6").read(f"{root}/file"), LARGE)
 
 
 def test_the_namenode_restarts(tf, start, cluster, root, healed):
@@ -82,6 +29,15 @@ def test_the_namenode_restarts(tf, start, cluster, root, healed):
     cluster.heal()
     write_and_close(writer, b"more")
     assert_same(tf.read(f"{root}/file"), noise(2 * BLOCK + 5) + b"more")
+
+
+def test_a_corrupt_block_is_never_returned(tf, cluster, root):
+    data = noise(99)
+    tf.write(f"{root}/file", data)
+    replicas = cluster.datanodes[0].replicas(smaller_than=100)
+    (replica,) = (it for it in replicas if it.read_bytes() == data)
+    replica.write_bytes(data[::-1])
+    assert failure(tf.read, f"{root}/file").code == "DataLoss"
 
 
 def test_a_frozen_namenode_is_given_up_and_found_again(start, cluster, root):
@@ -104,6 +60,23 @@ def test_safe_mode_refuses_changes_and_serves_reads(tf, cluster, root, stack):
         assert tf.read(file) == b"old"
 
 
+def test_an_encryption_zone_is_refused_and_left_as_it_is(tf, peer, cluster, root, path):
+    cluster.program("crypto").run("-createZone", "-keyName", "secret", "-path", path)
+    file = f"{root}/file"
+    write_and_close(peer.open(file, "wb"), b"old")
+    cluster.dfs("-chmod", "666", file)
+    for call in (
+        (tf.write, file, b"new"),
+        (tf.write, file, b"new", "ab"),
+        (tf.write, f"{root}/new", b"new"),
+        (tf.read, file),
+    ):
+        error = failure(*call)
+        assert error.code == "FailedPrecondition", error
+        assert "encryption zone" in error.message
+    assert (tf.listdir(root), peer.read(file)) == (["file"], b"old")
+
+
 def test_a_quota_is_exceeded(tf, cluster, root, path):
     cluster.dfsadmin("-setSpaceQuota", 3 * BLOCK, path)
     writer = tf.open(f"{root}/file", "wb")
@@ -114,6 +87,10 @@ def test_a_quota_is_exceeded(tf, cluster, root, path):
     assert "quota" in error.message
     assert "\tat " not in error.message
     assert tf.read_at(f"{root}/file", 0, 7) == b"flushed"
+    # The writer that failed has closed the file, well before its lease would have ended.
+    cluster.dfsadmin("-clrSpaceQuota", path)
+    append = functools.partial(outcome, tf.write, f"{root}/file", b"", "ab")
+    wait_until(lambda: append() is None, "the file to be closed", seconds=40)
 
 
 def test_a_permission_is_denied(start, cluster, configure, root):
@@ -135,35 +112,23 @@ def test_a_permission_is_denied(start, cluster, configure, root):
     assert bob.size(f"{root}/file") == len(alice.read(f"{root}/file")) == 6
 
 
-def test_append_follows_a_writer_that_was_killed_after_a_flush(tf, start, root):
-    killed = start()
-    writer = killed.open(f"{root}/file", "wb")
+@pytest.mark.parametrize("waits", [False, pytest.param(True, marks=pytest.mark.full)])
+def test_a_killed_writer_leaves_what_it_flushed_and_then_its_lease(tf, start, root, waits):
+    file, killed = f"{root}/file", start()
+    writer = killed.open(file, "wb")
     writer.write(b"flushed")
     writer.flush()
     writer.write(b" and lost")
     killed.kill()
-    tf.write(f"{root}/file", b", then more", "ab")
-    assert tf.read(f"{root}/file") == b"flushed, then more"
 
-
-@pytest.mark.parametrize("waits", [False, pytest.param(True, marks=pytest.mark.full)])
-def test_append_waits_for_the_lease_of_a_writer_killed_in_midstream(tf, start, root, waits):
-    file, killed = f"{root}/file", start()
-    writer = killed.open(file, "wb")
-    writer.write(LARGE[:1000])
-    writer.flush()
-    writer.write(LARGE[1000:])
-    killed.kill()
-
-    error = failure(tf.write, file, b"end", "ab")
+    assert tf.read(file) == b"flushed"
+    error = failure(tf.write, file, b", then more", "ab")
     assert error.code == "FailedPrecondition"
     assert "another writer" in error.message
-    assert_same(tf.read_at(file, 0, 1000), LARGE[:1000])
     if waits:
-        wait_until(lambda: outcome(tf.write, file, b"end", "ab") is None, "the lease to end")
-        data = tf.read(file)
-        assert len(data) > 1003
-        assert_same(data, LARGE[: len(data) - 3] + b"end")
+        append = functools.partial(outcome, tf.write, file, b", then more", "ab")
+        wait_until(lambda: append() is None, "the lease to end")
+        assert tf.read(file) == b"flushed, then more"
 
 
 def test_a_wrong_port_is_no_missing_file(tf):

@@ -2,11 +2,10 @@
 
 #![forbid(unsafe_code)]
 
+mod client;
 mod config;
 mod errors;
-mod fork;
 mod mounts;
-mod namenode;
 mod reader;
 mod store;
 mod writer;

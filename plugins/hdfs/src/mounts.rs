@@ -1,46 +1,49 @@
 //! Which NameNode holds a path, and under what name.
 //!
 //! A key's authority is a whole filesystem, such as `hdfs://host:8020` or `viewfs://cluster`.
-//! Mounts are resolved here because hdfs-native cannot list them, and insists on a fallback.
 
 use tf_plugin_remote::prelude::*;
 
 use crate::config::Config;
 
-const DEFAULT_PORT: u16 = 8020;
+const DEFAULT_PORT: &str = "8020";
 
 /// A file or directory of one NameNode or nameservice.
 pub struct Target {
-    pub url: String,
+    /// `host:port`, or the name of a nameservice.
+    pub namenode: String,
     pub path: String,
 }
 
-pub fn default_filesystem(config: &Config) -> &str {
-    let deprecated = config.get("fs.default.name");
-    config.get("fs.defaultFS").or(deprecated).unwrap_or("unset")
+/// All that decides which NameNode a URI means.
+pub fn routes(config: &Config) -> String {
+    let prefixes = ["fs.defaultFS", "fs.viewfs.", "dfs.namenode.rpc-address"];
+    let is_route = |name: &str| prefixes.iter().any(|it| name.starts_with(it));
+    let routes = config.iter().filter(|(name, _)| is_route(name));
+    format!("{:?}", Vec::from_iter(routes))
 }
 
 /// The one spelling of the filesystem that a URI names.
 pub fn filesystem_of(config: &Config, uri: Uri<'_>) -> Result<String> {
-    let default = default_filesystem(config);
+    let default = config.get("fs.defaultFS").unwrap_or("unset");
     match (uri.scheme(), uri.authority_str()?, split(default)) {
-        ("hdfs", "" | "default", ("hdfs", host, _)) => Ok(namenode_url(config, host)),
+        ("hdfs", "" | "default", ("hdfs", host, _)) => namenode_url(config, host),
         (_, "", ("viewfs", table, _)) | ("hdfs", "default", ("viewfs", table, _)) => {
             Ok(view_url(table))
         }
         ("hdfs", "" | "default", _) => Err(Error::invalid_argument(format!(
             "the URI names no NameNode, and fs.defaultFS is {default}: check HADOOP_CONF_DIR"
         ))),
-        ("hdfs", host, _) => Ok(namenode_url(config, host)),
+        ("hdfs", host, _) => namenode_url(config, host),
         (_, table, _) => Ok(view_url(table)),
     }
 }
 
 pub fn resolve(config: &Config, key: &Key) -> Result<Target> {
     let path = format!("/{}", key.path());
-    if key.authority().starts_with("hdfs:") {
-        let url = key.authority().to_owned();
-        return Ok(Target { url, path });
+    if let Some(namenode) = key.authority().strip_prefix("hdfs://") {
+        let namenode = namenode.to_owned();
+        return Ok(Target { namenode, path });
     }
     if links(config, key).next().is_none() {
         let message = format!("no mounts for {}: check HADOOP_CONF_DIR", key.authority());
@@ -55,7 +58,7 @@ pub fn resolve(config: &Config, key: &Key) -> Result<Target> {
     let parts = base.split('/').chain(rest.split('/'));
     let parts: Vec<_> = parts.filter(|part| !part.is_empty()).collect();
     Ok(Target {
-        url: namenode_url(config, host),
+        namenode: namenode_of(config, host)?,
         path: format!("/{}", parts.join("/")),
     })
 }
@@ -81,12 +84,12 @@ pub fn defines(config: &Config, key: &Key) -> bool {
 fn links<'a>(config: &'a Config, key: &Key) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
     let table = key.authority().strip_prefix("viewfs://");
     let prefix = table.map(|table| format!("fs.viewfs.mounttable.{table}.link"));
-    config.0.iter().filter_map(move |(name, to)| {
+    config.iter().filter_map(move |(name, to)| {
         let at = match name.strip_prefix(prefix.as_ref()?)? {
             "Fallback" | "MergeSlash" => "",
             rest => rest.strip_prefix('.')?,
         };
-        Some((at.trim_end_matches('/'), to.as_str()))
+        Some((at.trim_end_matches('/'), to))
     })
 }
 
@@ -108,15 +111,25 @@ fn view_url(table: &str) -> String {
     format!("viewfs://{table}")
 }
 
-/// hdfs-native takes every name without a port for a nameservice with failover.
-fn namenode_url(config: &Config, name: &str) -> String {
-    let address = config.get(&format!("dfs.namenode.rpc-address.{name}"));
-    let address = address.unwrap_or(name);
-    if config.get(&format!("dfs.ha.namenodes.{name}")).is_some() {
-        format!("hdfs://{name}")
-    } else if address.contains(':') && !address.ends_with(']') {
-        format!("hdfs://{address}")
-    } else {
-        format!("hdfs://{address}:{DEFAULT_PORT}")
+/// The nameservice that an authority names, or else its `host:port`.
+fn namenode_of(config: &Config, authority: &str) -> Result<String> {
+    let (host, port) = match authority.rsplit_once(':') {
+        Some((host, port)) if !authority.ends_with(']') => (host, port),
+        _ => (authority, ""),
+    };
+    let is_nameservice = config.get(&format!("dfs.ha.namenodes.{host}")).is_some();
+    let address = config.get(&format!("dfs.namenode.rpc-address.{host}"));
+    match (port, address) {
+        ("" | DEFAULT_PORT, _) if is_nameservice => Ok(host.to_owned()),
+        _ if is_nameservice => Err(Error::invalid_argument(format!(
+            "{host} is a nameservice, so it has no port {port}"
+        ))),
+        ("", Some(address)) if address.contains(':') => Ok(address.to_owned()),
+        ("", address) => Ok(format!("{}:{DEFAULT_PORT}", address.unwrap_or(host))),
+        _ => Ok(authority.to_owned()),
     }
+}
+
+fn namenode_url(config: &Config, authority: &str) -> Result<String> {
+    Ok(format!("hdfs://{}", namenode_of(config, authority)?))
 }

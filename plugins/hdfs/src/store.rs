@@ -2,114 +2,98 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
-use hdfs_native::WriteOptions;
 use tf_plugin_remote::prelude::*;
-use tf_plugin_remote::{OpenFile, Progress, Settings};
+use tf_plugin_remote::{OpenFile, OpenSource, Settings, Source};
 
+use crate::client::{ClientSettings, Cluster, NameNode, lock, proto};
 use crate::config::Config;
+use crate::errors;
 use crate::mounts::{self, Target};
-use crate::namenode::{self, NameNode, lock};
-use crate::reader::Reader;
+use crate::reader::{self, Reader};
 use crate::writer::Writer;
 
 pub fn filesystem(options: &Options) -> Result<Box<dyn Filesystem>> {
     let mut settings = Settings::default();
     let idle_timeout = options.fixed("idle_timeout", settings.idle_timeout)?;
-    let create_parents = options.fixed("create_parents", false)?;
-    let config = Config::from_environment()?;
-    let umask = config.parsed("fs.permissions.umask-mode", parse_octal)?;
-    let umask = umask.unwrap_or(0o022);
-    let new_files = WriteOptions {
-        block_size: config.parsed("dfs.blocksize", parse_size)?,
-        replication: config.parsed("dfs.replication", |text| text.parse().ok())?,
-        permission: 0o666 & !umask,
-        overwrite: true,
-        create_parent: create_parents,
-    };
-    // A `stat` should not need a DataNode.
-    settings.preview_size = ByteSize::new(0);
-    settings.endpoint = mounts::default_filesystem(&config).to_owned();
+    let config = Config::from_environment(options)?;
+    settings.endpoint = mounts::routes(&config);
     let store = Hdfs {
+        settings: Arc::new(ClientSettings::read(&config, options, idle_timeout)?),
         config,
-        idle_timeout,
-        new_files,
-        umask,
-        namenodes: Mutex::default(),
+        clusters: Mutex::default(),
     };
     tf_plugin_remote::filesystem_with(store, settings, options)
 }
 
-fn parse_octal(text: &str) -> Option<u32> {
-    u32::from_str_radix(text, 8).ok()
-}
-
-/// A number, perhaps with a binary suffix, such as `128m`.
-fn parse_size(text: &str) -> Option<u64> {
-    let digits = text.trim_end_matches(char::is_alphabetic);
-    let suffix = text[digits.len()..].to_lowercase();
-    let power = ["", "k", "m", "g"]
-        .iter()
-        .position(|known| *known == suffix)?;
-    digits.parse::<u64>().ok()?.checked_mul(1 << (10 * power))
-}
-
 struct Hdfs {
     config: Config,
-    idle_timeout: Duration,
-    new_files: WriteOptions,
-    umask: u32,
-    namenodes: Mutex<HashMap<String, Arc<NameNode>>>,
+    settings: Arc<ClientSettings>,
+    clusters: Mutex<HashMap<String, Arc<Cluster>>>,
 }
 
 impl Hdfs {
-    fn route(&self, key: &Key) -> Result<(Arc<NameNode>, String)> {
-        let Target { url, path } = mounts::resolve(&self.config, key)?;
-        let new = |url: &String| Arc::new(NameNode::new(url, &self.config, self.idle_timeout));
-        let namenode = Arc::clone(lock(&self.namenodes).entry(url).or_insert_with_key(new));
-        Ok((namenode, path))
+    fn route(&self, key: &Key) -> Result<(Arc<Cluster>, String)> {
+        let Target { namenode, path } = mounts::resolve(&self.config, key)?;
+        let mut clusters = lock(&self.clusters);
+        if let Some(cluster) = clusters.get(&namenode) {
+            return Ok((Arc::clone(cluster), path));
+        }
+        let cluster = Cluster::new(NameNode::new(&namenode, &self.settings)?);
+        clusters.insert(namenode, Arc::clone(&cluster));
+        Ok((cluster, path))
     }
 
     /// The same for a name that is to be moved or deleted.
-    fn route_removal(&self, key: &Key) -> Result<(Arc<NameNode>, String)> {
+    fn route_removal(&self, key: &Key) -> Result<(Arc<Cluster>, String)> {
         if mounts::defines(&self.config, key) {
             return Err(Error::permission_denied("the mount table defines it"));
         }
         self.route(key)
     }
 
-    async fn remove(&self, key: &Key, recursive: bool) -> Result<()> {
-        let (namenode, path) = self.route_removal(key)?;
-        let delete = namenode.call(async |client| client.delete(&path, recursive).await);
-        match delete.await? {
+    async fn remove(&self, key: &Key, is_recursive: bool) -> Result<()> {
+        let (cluster, path) = self.route_removal(key)?;
+        let delete = proto::Delete { path, is_recursive };
+        match cluster.namenode.call(&delete).await? {
             true => Ok(()),
-            false if path == "/" => Err(Error::permission_denied("the root cannot be deleted")),
-            false => Err(Error::new(Code::NotFound, "no such file or directory")),
+            false if delete.path == "/" => {
+                Err(Error::permission_denied("the root cannot be deleted"))
+            }
+            false => Err(errors::not_found()),
         }
     }
 
-    async fn list_into(&self, page: &mut Page, directory: &Key) -> Result<()> {
-        let (namenode, path) = self.route(directory)?;
-        let progress = Progress::current();
-        let list = namenode.call(async |client| {
-            let entries = client.list_status_iter(&path, false);
-            while let Some(status) = entries.next().await.transpose()? {
-                // A file lists itself.
-                let name = status.path.strip_prefix(path.trim_end_matches('/'));
-                let entry = format!("{}{}", directory.path(), name.unwrap_or_default());
-                page.push(entry.trim_start_matches('/'), namenode::object(&status));
-                progress.advance();
-            }
-            Ok(())
-        });
-        list.await
+    async fn list_namenode(&self, query: &Query) -> Result<Page> {
+        let (cluster, path) = self.route(query.directory())?;
+        let request = proto::GetListing {
+            path,
+            after: query.cursor().unwrap_or_default().into(),
+            with_locations: false,
+        };
+        let listing = cluster.namenode.call(&request).await?.listing;
+        let listing = listing.ok_or_else(errors::not_found)?;
+        let name = |status: &proto::Status| String::from_utf8_lossy(&status.name).into_owned();
+        let page: Page = (listing.entries.iter())
+            .map(|status| {
+                // A file lists itself, with no name.
+                let path = format!("{}/{}", query.directory().path(), name(status));
+                (path.trim_matches('/').to_owned(), reader::object(status))
+            })
+            .collect();
+        let last = listing.entries.last().filter(|_| listing.remaining > 0);
+        Ok(page.with_cursor(last.map(name)))
+    }
+
+    async fn open(&self, key: &Key) -> Result<Reader> {
+        let (cluster, path) = self.route(key)?;
+        Reader::open(cluster, path).await
     }
 }
 
 impl Store for Hdfs {
     fn capabilities(&self) -> Capabilities {
-        match self.new_files.create_parent {
+        match self.settings.creates_parents {
             true => Capabilities::directories().creates_parents(),
             false => Capabilities::directories(),
         }
@@ -117,51 +101,65 @@ impl Store for Hdfs {
 
     fn locate(&self, uri: Uri<'_>) -> Result<Key> {
         let filesystem = mounts::filesystem_of(&self.config, uri)?;
-        let key = Key::new(&filesystem, uri.path_str()?.trim_start_matches('/'));
-        Ok(key.with_state(Arc::new(Reader::default())))
+        Ok(Key::new(
+            &filesystem,
+            uri.path_str()?.trim_start_matches('/'),
+        ))
     }
 
     async fn head(&self, key: &Key) -> Result<Object> {
         if !mounts::children(&self.config, key).is_empty() {
             return Ok(Object::dir());
         }
-        let (namenode, path) = self.route(key)?;
-        namenode.head(&path).await
+        let (cluster, path) = self.route(key)?;
+        reader::describe(&cluster, &path).await
     }
 
     async fn get(&self, key: &Key, range: Range<u64>) -> Result<Download> {
-        let (namenode, path) = self.route(key)?;
-        key.state::<Reader>()?.get(&namenode, &path, range).await
+        self.open(key).await?.get(range).await
+    }
+
+    async fn open_source(&self, key: &Key) -> Result<OpenSource> {
+        self.open(key).await.map(OpenSource::new)
     }
 
     async fn list(&self, query: &Query) -> Result<Page> {
         let mounts = mounts::children(&self.config, query.directory());
-        let mut page = Page::default();
-        match self.list_into(&mut page, query.directory()).await {
-            listed if mounts.is_empty() => return listed.map(|()| page),
-            Err(error) if error.code() != Code::NotFound => return Err(error),
-            _ => {}
-        }
+        let page = match self.list_namenode(query).await {
+            listed if mounts.is_empty() => return listed,
+            Err(error) if error.code() == Code::NotFound => Page::default(),
+            listed => listed?,
+        };
         // A mount hides the fallback's entry of the same name.
         let others = (page.entries().iter()).filter(|(path, _)| !mounts.contains(path));
-        let mounts = mounts.iter().map(|path| (path.clone(), Object::dir()));
-        Ok(others.cloned().chain(mounts).collect())
+        let mounts = mounts.iter().filter(|_| query.cursor().is_none());
+        let mounts = mounts.map(|path| (path.clone(), Object::dir()));
+        let merged: Page = others.cloned().chain(mounts).collect();
+        Ok(merged.with_cursor(page.cursor().map(str::to_owned)))
     }
 
     async fn open_sink(&self, key: &Key, append: bool) -> Result<OpenFile> {
-        let (namenode, path) = self.route(key)?;
-        Writer::open(namenode, path, self.new_files.clone().overwrite(!append)).await
+        let (cluster, path) = self.route(key)?;
+        Writer::open(&cluster, &path, append).await
     }
 
     async fn create_dir(&self, key: &Key) -> Result<()> {
-        let (namenode, path) = self.route(key)?;
-        let mode = 0o777 & !self.umask;
-        namenode
-            .call(async |client| client.mkdirs(&path, mode, false).await)
-            .await
+        let (cluster, path) = self.route(key)?;
+        let [masked, unmasked] = self.settings.permissions(0o777);
+        let request = proto::MakeDirectory {
+            path,
+            masked,
+            unmasked,
+            creates_parents: false,
+        };
+        cluster.namenode.call(&request).await.map(drop)
     }
 
     async fn delete(&self, key: &Key) -> Result<()> {
+        self.remove(key, false).await
+    }
+
+    async fn delete_dir(&self, key: &Key) -> Result<()> {
         self.remove(key, false).await
     }
 
@@ -170,14 +168,17 @@ impl Store for Hdfs {
     }
 
     async fn rename(&self, from: &Key, to: &Key) -> Result<()> {
-        let ((namenode, from), (other, to)) = (self.route_removal(from)?, self.route_removal(to)?);
-        if !Arc::ptr_eq(&namenode, &other) {
+        let ((cluster, from), (other, to)) = (self.route_removal(from)?, self.route_removal(to)?);
+        if !Arc::ptr_eq(&cluster, &other) {
             return Err(Error::failed_precondition(
                 "the two mounts have different NameNodes",
             ));
         }
-        namenode
-            .call(async |client| client.rename(&from, &to, true).await)
-            .await
+        let request = proto::Rename {
+            from,
+            to,
+            overwrites: true,
+        };
+        cluster.namenode.call(&request).await
     }
 }
