@@ -1,1 +1,1 @@
-"""The WebDAV plugin against WsgiDAV and rclone."""
+"""The WebDAV plugin against real servers."""

@@ -19,7 +19,7 @@ RUNS = 3
 
 def time_glob(launcher: Launcher, address: str, concurrency: int) -> float:
     """Return the seconds that a fresh process takes."""
-    variables = {**servers.login(), "TF_PLUGIN_DAV_CONCURRENCY": str(concurrency)}
+    variables = {**servers.login(address), "TF_PLUGIN_DAV_CONCURRENCY": str(concurrency)}
     tf = launcher.start(variables, Path(os.devnull))
     start = time.perf_counter()
     matches = tf.glob(f"dav://{address}/*/*.rec")

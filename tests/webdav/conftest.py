@@ -1,6 +1,8 @@
 """Every test gets a fresh directory on a real server, a proxy in front of it, and TensorFlow."""
 
 import os
+from contextlib import ExitStack
+from functools import cache
 
 import pytest
 
@@ -25,10 +27,22 @@ def launcher(library):
         yield launcher
 
 
-@pytest.fixture(scope="session", params=[servers.WsgiDav, servers.Rclone], ids=lambda it: it.name)
-def server(request, tmp_path_factory):
-    with request.param(tmp_path_factory.mktemp("server")) as server:
-        yield server
+@pytest.fixture(scope="session")
+def running(tmp_path_factory):
+    """Gives the server of a kind, which starts when it is first wanted."""
+    with ExitStack() as stack:
+        yield cache(lambda kind: stack.enter_context(kind(tmp_path_factory.mktemp("server"))))
+
+
+@pytest.fixture
+def kind():
+    """The server of a test that does not name one, such as one whose proxy makes up replies."""
+    return servers.Rclone
+
+
+@pytest.fixture
+def server(running, kind):
+    return running(kind)
 
 
 @pytest.fixture
@@ -48,5 +62,5 @@ def root(proxy, folder):
 
 
 @pytest.fixture
-def variables():
-    return {**servers.login("dav"), **servers.login("davs"), **servers.QUICK_RETRIES}
+def variables(server, proxy):
+    return {**servers.login(server.address, proxy.address), **servers.QUICK_RETRIES}

@@ -1,4 +1,4 @@
-"""Two real WebDAV servers, each of which shows a local folder to one user."""
+"""Real WebDAV servers, each of which shows a local folder to one user."""
 
 from __future__ import annotations
 
@@ -27,10 +27,8 @@ QUICK_RETRIES = {"TF_PLUGIN_DAV_RETRY_ATTEMPTS": "3", "TF_PLUGIN_DAV_RETRY_INITI
 class DavServer(Server):
     """A server whose files a test can also reach directly, in `folder`."""
 
-    def __init__(self, folder: Path, certificate: Path | None = None) -> None:
-        """With `certificate`, a PEM file that also holds its key, the server speaks TLS."""
+    def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        self._certificate = certificate
         self.folder = self._data
         self.address = f"{loopback.HOST}:{self.port}"
 
@@ -40,12 +38,16 @@ class DavServer(Server):
         rclone remembers what it has listed, and hangs under load when that is turned off.
         """
         name = uuid.uuid4().hex
+        self.send("MKCOL", f"/{name}/")
+        return self.folder / name
+
+    def send(self, method: str, path: str) -> None:
+        """Make a request that has no body, and that must succeed."""
         secret = base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
         with contextlib.closing(http.client.HTTPConnection(self.address, timeout=60)) as server:
-            server.request("MKCOL", f"/{name}/", headers={"Authorization": f"Basic {secret}"})
-            if (status := server.getresponse().status) != 201:
-                raise RuntimeError(f"{self.name} answered MKCOL with {status}")
-        return self.folder / name
+            server.request(method, path, headers={"Authorization": f"Basic {secret}"})
+            if (status := server.getresponse().status) >= 300:
+                raise RuntimeError(f"{self.name} answered {method} with {status}")
 
     def _is_ready(self) -> bool:
         with socket.socket() as connection:
@@ -65,8 +67,6 @@ class WsgiDav(DavServer):
             "server_args": {"numthreads": 64, "request_queue_size": 512},
             "verbose": 1,
         }
-        if self._certificate:
-            settings["ssl_certificate"] = settings["ssl_private_key"] = str(self._certificate)
         file = self.folder.with_name("wsgidav.json")
         file.write_text(json.dumps(settings))
         return [environments.for_tests("webdav").with_name("wsgidav"), f"--config={file}"]
@@ -76,19 +76,28 @@ class Rclone(DavServer):
     name = "rclone"
 
     def _command(self) -> Sequence[str | Path]:
-        tls = [f"--{part}={self._certificate}" for part in ("cert", "key") if self._certificate]
         return [
             programs.from_conda_forge("rclone", RCLONE_VERSION, "rclone"),
             *("serve", "webdav", self.folder, f"--addr={self.address}", f"--config={os.devnull}"),
-            *(f"--user={USER}", f"--pass={PASSWORD}", *tls),
+            *(f"--user={USER}", f"--pass={PASSWORD}"),
             *("--no-unicode-normalization", "--dir-cache-time=1s"),
         ]
 
 
-def login(scheme: str = "dav") -> dict[str, str]:
-    """Return the variables that give the plugin the servers' user."""
+def login(*addresses: str, scheme: str = "dav") -> dict[str, str]:
+    """Return the variables that give the plugin the servers' user, for these hosts and ports."""
     prefix = f"TF_PLUGIN_{scheme.upper()}"
-    return {f"{prefix}_USERNAME": USER, f"{prefix}_PASSWORD": PASSWORD}
+    return {
+        f"{prefix}_USERNAME": USER,
+        f"{prefix}_PASSWORD": PASSWORD,
+        f"{prefix}_PASSWORD_HOSTS": ",".join(addresses),
+    }
+
+
+def contents(folder: Path) -> dict[str, bytes]:
+    """Return every file beneath a folder, by its relative path."""
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
 
 
 def plant_shards(folder: Path, count: int) -> list[str]:

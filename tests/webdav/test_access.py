@@ -1,10 +1,15 @@
 """Logging in, and TLS."""
 
+import ssl
+
 import pytest
 import trustme
 
 from cloud.rig import loopback
 from cloud.rig.processes import TensorFlowError
+from cloud.rig.proxy import Proxy
+from webdav import servers
+from webdav.web_servers import EVERY_KIND
 
 
 @pytest.mark.parametrize("changes", [{"PASSWORD": "wrong secret"}, {"USERNAME": None}])
@@ -22,19 +27,46 @@ def test_a_password_in_a_uri_is_refused_and_not_shown(tf, proxy):
     assert proxy.requests == []
 
 
-def test_davs_trusts_the_ca_file_and_no_stranger(start, server, stack, tmp_path):
-    authority = trustme.CA()
+def test_the_password_goes_to_no_other_host_that_a_uri_names(tf, server, folder, stack):
+    other = stack.enter_context(Proxy(server.port))
+    with pytest.raises(TensorFlowError, match=r"UnauthenticatedError: .*password_hosts"):
+        tf.exists(f"dav://{other.address}/{folder.name}")
+    assert [request.headers["Authorization"] for request in other.requests] == [None]
+
+
+def test_a_login_that_names_no_host_is_refused_before_any_request(start, proxy, root):
+    with pytest.raises(TensorFlowError, match=r"password_hosts"):
+        start(TF_PLUGIN_DAV_PASSWORD_HOSTS=None).exists(root)
+    assert proxy.requests == []
+
+
+def test_a_host_may_be_named_as_in_a_uri(start, proxy, root):
+    assert start(TF_PLUGIN_DAV_PASSWORD_HOSTS=f"a.test, dav://{proxy.address}/").exists(root)
+
+
+@pytest.fixture
+def secure(server, stack, tmp_path):
+    """A proxy that ends TLS, and the variables with which the plugin trusts it."""
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    certificate = authority.issue_cert(loopback.HOST).private_key_and_cert_chain_pem
-    certificate.write_to_path(tmp_path / "server.pem")
-    secure = stack.enter_context(type(server)(tmp_path, tmp_path / "server.pem"))
-    root = f"davs://{secure.address}"
+    authority.issue_cert(loopback.HOST).configure_cert(context)
+    proxy = stack.enter_context(Proxy(server.port, tls=context))
+    login = servers.login(proxy.address, scheme="davs")
+    return proxy, {**login, "TF_PLUGIN_DAVS_CA_FILE": str(tmp_path / "ca.pem")}
 
+
+def test_davs_trusts_no_stranger(tf, secure):
     with pytest.raises(TensorFlowError, match="certificate"):
-        start().exists(f"{root}/first")
+        tf.exists(f"davs://{secure[0].address}/file")
 
-    tf = start(TF_PLUGIN_DAVS_CA_FILE=str(tmp_path / "ca.pem"))
+
+@pytest.mark.parametrize("kind", EVERY_KIND)
+def test_writes_work_behind_a_proxy_that_ends_tls(start, secure, folder):
+    proxy, variables = secure
+    tf, root = start(**variables), f"davs://{proxy.address}/{folder.name}"
     tf.write(f"{root}/first", b"data")
-    tf.rename(f"{root}/first", f"{root}/second")
+    with proxy.watch() as requests:
+        tf.rename(f"{root}/first", f"{root}/second")
+    assert len(requests.of("move")) == 1
     assert tf.listdir(root) == ["second"]
-    assert tf.read(f"{root}/second") == (secure.folder / "second").read_bytes() == b"data"
+    assert tf.read(f"{root}/second") == (folder / "second").read_bytes() == b"data"

@@ -5,27 +5,27 @@ import pytest
 from cloud.rig import loopback
 from harness import environments, suite
 from webdav import servers
+from webdav.web_servers import EVERY_KIND, Nginx
 
 CLAIMS = ["--profile=object-store", "--with=real-directories,strict-parents,visible-after-flush"]
 
-# WsgiDAV takes twice as long.
+# The usual run has the server that forgives least.
 pytestmark = pytest.mark.parametrize(
-    "server",
-    [pytest.param(servers.WsgiDav, marks=pytest.mark.full), servers.Rclone],
-    ids=lambda it: it.name,
-    indirect=True,
+    "kind", [pytest.param(it, marks=() if it is Nginx else pytest.mark.full) for it in EVERY_KIND]
 )
 
 
 def test_conformance(library, server, folder):
     flags = [*CLAIMS, f"--root=dav://{server.address}/{folder.name}"]
-    assert "fork" in suite.assert_conforms(library, flags, loopback.environment(servers.login()))
+    environment = loopback.environment(servers.login(server.address))
+    assert "fork" in suite.assert_conforms(library, flags, environment)
     assert list(folder.iterdir()) == []
 
 
 def test_network_faults(library, server, folder):
-    flags = [*CLAIMS, f"--root=dav://{{proxy}}/{folder.name}"]
-    environment = loopback.environment({**servers.login(), **suite.quick_faults("dav")})
+    login = [f"--env={name}={value}" for name, value in servers.login("{proxy}").items()]
+    flags = [*CLAIMS, *login, f"--root=dav://{{proxy}}/{folder.name}"]
+    environment = loopback.environment(suite.quick_faults("dav"))
     suite.assert_survives_faults(library, server.address, flags, environment)
     assert list(folder.iterdir()) == []
 
@@ -33,5 +33,6 @@ def test_network_faults(library, server, folder):
 def test_jobs(library, server, folder):
     root = f"dav://{server.address}/{folder.name}"
     release = environments.chosen_releases()[-1]
-    suite.assert_jobs_pass(release, library, root, loopback.environment(servers.login()))
+    environment = loopback.environment(servers.login(server.address))
+    suite.assert_jobs_pass(release, library, root, environment)
     assert list(folder.iterdir()) == []

@@ -1,11 +1,11 @@
-"""Replies that RFC 4918 allows, and that the two servers give rarely or never."""
-
-from urllib.parse import urlsplit
+"""Replies that RFC 4918 allows, and that the real servers give rarely or never."""
 
 import pytest
 
-from cloud.rig import faults
+from cloud.rig import MIB, faults
 from cloud.rig.processes import TensorFlowError
+from cloud.rig.proxy import Proxy
+from webdav.servers import contents
 
 FILE = "<resourcetype/><getcontentlength>4</getcontentlength>"
 DIRECTORY = "<resourcetype><collection/></resourcetype>"
@@ -25,6 +25,10 @@ def multistatus(responses, cut=None):
     return lambda exchange: exchange.answer(207, body, {})
 
 
+def is_listing(request):
+    return request.headers["Depth"] == "1"
+
+
 @pytest.fixture
 def listing(proxy, folder):
     """Makes up the listing of the test's directory."""
@@ -32,13 +36,9 @@ def listing(proxy, folder):
     def listing(members, base=f"/{folder.name}", cut=None):
         responses = [(f"{base}/", properties(DIRECTORY))]
         responses += [(f"{base}/{name}", rest) for name, rest in members.items()]
-        proxy.inject(multistatus(responses, cut), where=lambda r: r.headers["Depth"] == "1")
+        proxy.inject(multistatus(responses, cut), where=is_listing)
 
     return listing
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
 def test_a_listing_may_have_whole_urls_and_members_that_vanished(tf, root, proxy, folder, listing):
@@ -78,20 +78,6 @@ def test_a_web_page_is_no_answer(tf, root, proxy):
     proxy.inject(lambda exchange: exchange.answer(200, b"<html/>", {}))
     with pytest.raises(TensorFlowError, match="not a WebDAV server"):
         tf.exists(root)
-
-
-def test_a_server_may_insist_on_a_directorys_slash(tf, root, proxy, folder):
-    def lacks_slash(request):
-        target = folder.parent / request.path.lstrip("/")
-        urls = [request.target, request.headers.get("Destination", "/")]
-        return target.is_dir() and not all(urlsplit(url).path.endswith("/") for url in urls)
-
-    proxy.inject(faults.error(301, "Moved"), where=lacks_slash)
-    tf.makedirs(f"{root}/a/b")
-    tf.rename(f"{root}/a", f"{root}/c")
-    assert tf.isdir(f"{root}/c/b")
-    tf.rmtree(f"{root}/c")
-    assert contents(folder) == {}
 
 
 @pytest.mark.parametrize("code", [404, 423, 507])
@@ -140,29 +126,144 @@ def test_a_control_character_is_refused(tf, root, proxy, name):
     assert proxy.requests == []
 
 
-@pytest.mark.parametrize("name", ["a;b", "a?b"])
-def test_a_name_that_a_server_would_cut_never_replaces_another_file(tf, root, folder, name):
-    before = {"a": b"a", "source": b"source"}
-    for existing, data in before.items():
-        (folder / existing).write_bytes(data)
-    for change, data in (
-        (lambda uri: tf.write(uri, b"new"), b"new"),
-        (lambda uri: tf.copy(f"{root}/source", uri), b"source"),
-        (lambda uri: tf.rename(f"{root}/source", uri), b"source"),
-    ):
-        change(f"{root}/{name}")
-        assert tf.read(f"{root}/{name}") == data
-        tf.remove(f"{root}/{name}")
-    assert contents(folder) == {"a": b"a"}
-
-    tf.makedirs(f"{root}/directory")
-    with pytest.raises(TensorFlowError, match=r"(?s)InvalidArgumentError: .*cannot hold"):
-        tf.rename(f"{root}/directory", f"{root}/{name}")
-    assert (folder / "a").read_bytes() == b"a"
+@pytest.mark.parametrize("missing", [status(404), properties("<resourcetype/>", 404)])
+def test_a_404_inside_a_207_is_a_missing_file(tf, root, proxy, folder, missing):
+    proxy.inject(multistatus([(f"/{folder.name}/file", missing)]), "propfind")
+    proxy.inject(faults.error(404, "NotFound"))
+    assert not tf.exists(f"{root}/file")
 
 
-def test_such_a_name_can_be_read_and_moved_away(tf, root, folder):
-    (folder / "a;b?c").write_bytes(b"data")
-    assert tf.read(f"{root}/a;b?c") == b"data"
-    tf.rename(f"{root}/a;b?c", f"{root}/plain")
-    assert contents(folder) == {"plain": b"data"}
+def flood(piece, limit):
+    """A listing that repeats `piece`, until the client hangs up or `limit` bytes are sent."""
+
+    def answer(exchange):
+        exchange.drain()
+        exchange.send_head(207, {"Connection": "close"})
+        exchange.wfile.write(b'<multistatus xmlns="DAV:">')
+        while exchange.record.downloaded < limit:
+            exchange.record.downloaded += exchange.wfile.write(piece)
+
+    return answer
+
+
+@pytest.mark.parametrize("filler", [b"<a/>", b"<a>", b"text"])
+def test_100_mib_that_name_no_file_are_refused_early_and_once(tf, root, proxy, filler):
+    proxy.inject(flood(filler * 4096, 100 * MIB), where=is_listing)
+    with pytest.raises(TensorFlowError, match=r"ResourceExhaustedError: .*64 KiB"):
+        tf.listdir(root)
+    [request] = filter(is_listing, proxy.requests)
+    assert request.downloaded < 50 * MIB
+
+
+@pytest.mark.full
+def test_a_listing_without_end_is_refused_once_and_its_xml_is_not_kept(tf, root, proxy, folder):
+    padding = f"<!--{' ' * 60_000}-->"
+    member = f"<response><href>/{folder.name}/a</href>{padding}{properties(FILE)}</response>"
+    rule = proxy.inject(flood(member.encode(), 2048 * MIB), where=is_listing)
+    before = tf.memory("VmHWM")
+    with pytest.raises(TensorFlowError, match=r"ResourceExhaustedError: .*1 GiB"):
+        tf.listdir(root)
+    assert rule.hits == 1
+    assert tf.memory("VmHWM") - before < 100 * MIB
+
+
+def test_a_listing_may_be_longer_than_the_limit_on_one_file(tf, root, listing):
+    listing({str(number): properties(FILE) for number in range(3000)})
+    assert len(tf.listdir(root)) == 3000
+
+
+def test_a_move_that_deletes_its_target_and_fails_leaves_the_new_file(tf, root, proxy, server, folder):
+    def half_a_move(exchange):
+        server.send("DELETE", f"/{folder.name}/file")
+        faults.error(507, "Full")(exchange)
+
+    (folder / "file").write_bytes(b"old")
+    proxy.inject(half_a_move, "move")
+    with pytest.raises(TensorFlowError, match="507") as failure:
+        tf.write(f"{root}/file", b"new")
+    [(name, data)] = contents(folder).items()
+    assert data == b"new"
+    assert name in failure.value.message
+
+
+def test_an_upload_that_the_server_cuts_leaves_the_old_file(tf, root, proxy, folder):
+    def store_a_quarter(exchange):
+        exchange.replace_body(exchange.take_body()[:MIB])
+        exchange.headers.replace_header("Content-Length", str(MIB))
+        exchange.pass_through()
+
+    (folder / "file").write_bytes(b"old")
+    proxy.inject(store_a_quarter, "put")
+    with pytest.raises(TensorFlowError, match=f"{4 * MIB} bytes, and holds {MIB}"):
+        tf.write(f"{root}/file", bytes(4 * MIB))
+    assert contents(folder) == {"file": b"old"}
+
+
+def test_a_stray_502_does_not_repeat_a_move_that_took_place(tf, root, proxy, folder):
+    def lose_reply(exchange):
+        with exchange.ask_server() as response:
+            response.read()
+        exchange.send(502, b"", {})
+
+    (folder / "from").write_bytes(b"data")
+    proxy.inject(lose_reply, "move", times=1)
+    tf.rename(f"{root}/from", f"{root}/to")
+    assert contents(folder) == {"to": b"data"}
+
+
+def test_a_server_that_takes_no_destination_is_written_in_place(tf, root, proxy, folder):
+    proxy.inject(faults.error(502, "BadGateway"), "move")
+    tf.write(f"{root}/file", b"new")
+    assert contents(folder) == {"file": b"new"}
+
+
+def test_with_atomic_put_nothing_is_moved_or_copied_onto_a_file(start, root, proxy, folder):
+    tf = start(TF_PLUGIN_DAV_ATOMIC_PUT="true")
+    tf.write(f"{root}/a", b"data")
+    tf.copy(f"{root}/a", f"{root}/b")
+    assert contents(folder) == {"a": b"data", "b": b"data"}
+    assert {request.method for request in proxy.requests} == {"PROPFIND", "GET", "PUT"}
+
+
+def test_iis_is_asked_for_a_files_own_bytes(tf, root, proxy, folder):
+    (folder / "page.aspx").write_bytes(b"source")
+    proxy.inject(faults.error(404, "NotFound"), where=lambda r: r.headers["Translate"] != "f")
+    assert tf.read(f"{root}/page.aspx") == b"source"
+
+
+@pytest.fixture
+def pool(proxy, server, stack):
+    """Where each GET is redirected to, as by dCache. It asks for no login, and has its own tags."""
+
+    def redirect(exchange):
+        exchange.answer(302, b"", {"Location": f"{pool.url}{exchange.path}?transfer=1"})
+
+    def serve(exchange):
+        data = (server.folder / exchange.record.path.lstrip("/")).read_bytes()
+        exchange.answer(200, data, {"ETag": f'"{len(pool.requests)}"'})
+
+    pool = stack.enter_context(Proxy(server.port))
+    pool.usual = serve
+    proxy.inject(redirect, where=lambda request: request.method == "GET")
+    return pool
+
+
+def test_a_download_follows_a_redirect_and_the_password_does_not(tf, root, folder, pool):
+    data = bytes(range(256)) * 1000
+    (folder / "file").write_bytes(data)
+    assert tf.read(f"{root}/file") == data
+    assert {request.headers["Authorization"] for request in pool.requests} == {None}
+
+
+def test_a_file_that_is_replaced_during_a_redirect_is_asked_for_again(tf, start, root, pool):
+    rival = start()
+    tf.write(f"{root}/file", b"old")
+    pool.inject(faults.preceded_by(lambda: rival.write(f"{root}/file", b"longer")), times=1)
+    assert tf.read(f"{root}/file") == b"longer"
+
+
+def test_a_redirect_to_a_login_page_is_not_the_file(tf, root, folder, pool):
+    (folder / "file").write_bytes(b"data")
+    pool.inject(lambda exchange: exchange.answer(200, b"<html/>", {}))
+    with pytest.raises(TensorFlowError, match="other than the file"):
+        tf.read(f"{root}/file")

@@ -2,18 +2,22 @@
 //!
 //! Read this first if your store is remote. It says how to make each request, and no more. The kit
 //! decides which requests to make, how many at once, and when to try again.
+//!
+//! `session` has the requests themselves, and `reply` what their answers mean. Pass over `quirks`,
+//! which is about the ways in which real servers differ.
 
 #![forbid(unsafe_code)]
 
+mod multistatus;
+mod names;
+mod quirks;
 mod reply;
+mod session;
 
-use std::path::PathBuf;
-
-use headers::authorization::{Authorization, Basic, Credentials};
-use tf_plugin_remote::http::{self, Client, Request, RequestBody, Trust, header, request};
 use tf_plugin_remote::prelude::*;
+use tf_plugin_remote::{Precondition, Settings};
 
-use self::reply::Reply;
+use self::session::Session;
 
 export_plugin! {
     "dav" => |options: &Options| mount("http", options),
@@ -21,29 +25,30 @@ export_plugin! {
 }
 
 fn mount(protocol: &'static str, options: &Options) -> Result<Box<dyn Filesystem>> {
-    let username: Option<String> = options.fixed("username", None)?;
-    let password = options.fixed("password", String::new())?;
-    let ca_file: Option<PathBuf> = options.fixed("ca_file", None)?;
-    let client = Client::builder().trust(Trust::from_paths(ca_file));
     let dav = Dav {
-        protocol,
-        login: username.map(|name| Authorization::basic(&name, &password)),
-        client: client.build(options)?,
+        session: Session::new(protocol, options)?,
+        has_atomic_put: options.fixed("atomic_put", false)?,
     };
-    tf_plugin_remote::filesystem(dav, options)
+    // A URI names its server, so nothing else need keep two servers apart in the disk cache.
+    let mut settings = Settings::default();
+    settings.endpoint = protocol.to_owned();
+    tf_plugin_remote::filesystem_with(dav, settings, options)
 }
 
 struct Dav {
-    protocol: &'static str,
-    login: Option<Authorization<Basic>>,
-    client: Client,
+    session: Session,
+    has_atomic_put: bool,
 }
 
 impl Store for Dav {
     // WebDAV's DELETE and MOVE destroy whatever is in their way, and a broken PUT leaves half a
     // file. So for this shape the kit looks before it acts, and writes under a hidden name.
     fn capabilities(&self) -> Capabilities {
-        Capabilities::directories()
+        let shape = Capabilities::directories().non_atomic_rename();
+        match self.has_atomic_put {
+            true => shape.atomic_writes(),
+            false => shape,
+        }
     }
 
     fn locate(&self, uri: Uri<'_>) -> Result<Key> {
@@ -53,123 +58,60 @@ impl Store for Dav {
                 "write dav://host:port/path, and set the options username and password to log in",
             ));
         }
-        // rclone stores such a file and then cannot find it, and WsgiDAV can take it for another.
-        if uri.path().iter().any(u8::is_ascii_control) {
-            return Err(Error::invalid_argument(
-                "the path holds a control character",
-            ));
-        }
-        Key::from_uri(uri)
+        quirks::check_path(Key::from_uri(uri)?)
     }
 
     async fn head(&self, key: &Key) -> Result<Object> {
-        let mut reply = self.propfind(&self.url(key), 0).await?;
-        // A server may insist on the slash that ends a directory's URL.
-        if reply.status().is_redirection() {
-            reply = self.propfind(&self.directory_url(key), 0).await?;
-        }
-        reply::resource(reply).await
+        quirks::describe(&self.session, key).await
     }
 
     async fn get(&self, key: &Key, range: Range<u64>) -> Result<Download> {
-        let request = Request::get(self.url(key)).header(header::RANGE, http::range(&range));
-        http::download(self.send(request, ()).await?)
+        quirks::download(&self.session, key, &range).await
     }
 
     async fn list(&self, query: &Query) -> Result<Page> {
-        let directory = query.directory();
-        let reply = self.propfind(&self.directory_url(directory), 1).await?;
-        reply::listing(reply, directory.path()).await
+        match self.session.list(query.directory()).await {
+            Err(error) => {
+                Err(quirks::explain_listing(&self.session, query.directory(), error).await)
+            }
+            page => page,
+        }
     }
 
     async fn put(&self, key: &Key, body: Body) -> Result<()> {
-        reply::outcome(self.send(Request::put(self.url(key)), body).await?).await
+        let reply = self.session.put(&self.session.url(key), body).await?;
+        match reply::outcome(reply).await {
+            Err(error) => Err(quirks::explain_put(&self.session, key, error).await),
+            stored => stored,
+        }
     }
 
     async fn delete(&self, key: &Key) -> Result<()> {
-        reply::outcome(self.send(Request::delete(self.url(key)), ()).await?).await
+        reply::deletion(self.session.delete(&self.session.url(key)).await?).await
     }
 
     async fn create_dir(&self, key: &Key) -> Result<()> {
-        let reply = self
-            .send(request("MKCOL", &self.directory_url(key)), ())
-            .await?;
-        match reply.status().as_u16() {
-            // This is also what a server says that lets no one create directories.
-            405 if self.head(key).await.is_ok() => {
-                Err(Error::new(Code::AlreadyExists, "already exists"))
-            }
-            _ => reply::outcome(reply).await,
-        }
+        let url = self.session.directory_url(key);
+        reply::outcome(self.session.mkcol(&url).await?).await
     }
 
-    async fn delete_dir(&self, key: &Key) -> Result<()> {
-        self.delete_tree(key).await
-    }
-
+    // There is no `delete_dir`, since DELETE cannot be told to spare a directory that is not empty.
     async fn delete_tree(&self, key: &Key) -> Result<()> {
-        let request = Request::delete(self.directory_url(key));
-        reply::outcome(self.send(request, ()).await?).await
+        quirks::delete_tree(&self.session, key).await
     }
 
     async fn copy(&self, from: &Key, _: &Object, to: &Key) -> Result<()> {
-        self.transfer("COPY", from, to).await
+        match self.has_atomic_put {
+            true => Err(Error::unimplemented("a COPY deletes its target first")),
+            false => quirks::transfer(&self.session, "COPY", (from, to), None).await,
+        }
     }
 
     async fn rename(&self, from: &Key, to: &Key) -> Result<()> {
-        self.transfer("MOVE", from, to).await
-    }
-}
-
-impl Dav {
-    fn url(&self, key: &Key) -> String {
-        let path = http::encode_path(key.path());
-        format!("{}://{}/{path}", self.protocol, key.authority())
+        quirks::transfer(&self.session, "MOVE", (from, to), None).await
     }
 
-    fn directory_url(&self, key: &Key) -> String {
-        self.url(key) + if key.is_root() { "" } else { "/" }
+    async fn rename_if(&self, from: &Key, to: &Key, precondition: Precondition<'_>) -> Result<()> {
+        quirks::transfer(&self.session, "MOVE", (from, to), Some(precondition)).await
     }
-
-    async fn propfind(&self, url: &str, depth: u16) -> Result<Reply> {
-        let request = request("PROPFIND", url)
-            .header("Depth", depth)
-            .header(header::CONTENT_TYPE, "application/xml");
-        self.send(request, reply::WANTED_PROPERTIES).await
-    }
-
-    async fn transfer(&self, method: &str, from: &Key, to: &Key) -> Result<()> {
-        // WsgiDAV cuts a destination at these, even when encoded, and replaces another file.
-        if to.path().contains([';', '?']) {
-            return Err(Error::invalid_argument(
-                "the target of a move or copy cannot hold `;` or `?`",
-            ));
-        }
-        let request = |url: fn(&Self, &Key) -> String| {
-            request(method, &url(self, from))
-                .header("Destination", url(self, to))
-                .header("Overwrite", "T")
-        };
-        let mut reply = self.send(request(Self::url), ()).await?;
-        if reply.status().is_redirection() {
-            reply = self.send(request(Self::directory_url), ()).await?;
-        }
-        reply::outcome(reply).await
-    }
-
-    async fn send(
-        &self,
-        mut request: request::Builder,
-        body: impl Into<RequestBody>,
-    ) -> Result<Reply> {
-        if let Some(Authorization(login)) = &self.login {
-            request = request.header(header::AUTHORIZATION, login.encode());
-        }
-        let request = request.body(body).map_err(Error::invalid_argument)?;
-        self.client.send(request).await
-    }
-}
-
-fn request(method: &str, url: &str) -> request::Builder {
-    Request::builder().method(method).uri(url)
 }
