@@ -6,12 +6,13 @@ from pathlib import Path
 import pytest
 
 from cloud.rig import processes, servers, services
+from cloud.rig.ceph import Ceph
 from cloud.rig.fixtures import stack, start, tf
 from cloud.rig.processes import Launcher
 from cloud.rig.proxy import Proxy
 from cloud.rig.stores import Bucket, Container
 from cloud.rig.web import Site
-from cloud.support import PART, option
+from cloud.support import PART, SERVERS, option
 from harness import cargo, environments, full
 
 __all__ = ["stack", "start", "tf"]
@@ -74,6 +75,18 @@ def seaweed_server(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def ceph_server(tmp_path_factory):
+    with Ceph(tmp_path_factory.mktemp("ceph")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def garage_server(tmp_path_factory):
+    with servers.Garage(tmp_path_factory.mktemp("garage")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
 def az_server(tmp_path_factory):
     kind = servers.Azurite if full.IS_ON else servers.InMemoryAzurite
     with kind(tmp_path_factory.mktemp("az")) as server:
@@ -95,9 +108,7 @@ def vendor():
 def store(request, scheme, vendor, stack, tmp_path):
     if scheme == "http":
         return stack.enter_context(Site(tmp_path / "site"))
-    server = request.getfixturevalue(
-        "seaweed_server" if vendor == "seaweed" else f"{scheme}_server"
-    )
+    server = request.getfixturevalue(f"{vendor if vendor in SERVERS else scheme}_server")
     return Bucket(server) if scheme == "s3" else Container(server)
 
 

@@ -18,8 +18,13 @@ from cloud.rig.stores import ObjectStore
 PART = 5 * MIB
 MULTIPART = 2 * PART + 1234
 
-# The S3 services that the defaults must suit, besides MinIO.
-VENDORS = ("amazon", "r2", "google", "seaweed")
+# The S3 servers that run here, besides MinIO.
+SERVERS = ("seaweed", "ceph", "garage")
+# The S3 services that the defaults must suit. The others are MinIO behind their rules.
+VENDORS = ("amazon", "r2", "google", *SERVERS)
+_ONLY_IN_FULL = ("ceph", "garage")
+
+NO_KEYS = {"AWS_ACCESS_KEY_ID": None, "AWS_SECRET_ACCESS_KEY": None}
 
 # Codes that make TensorFlow carry on as if a file were absent or had ended.
 MISLEADING = ("NotFound", "OutOfRange")
@@ -34,13 +39,13 @@ on_every_scheme = on("s3", "az", "http")
 
 
 def at(*vendors: str, slow: Collection[str] = ()) -> pytest.MarkDecorator:
-    """Run a test on each of "seaweed" and the keys of `services.STRICT` that is named."""
+    """Run a test on each of `SERVERS` and of the keys of `services.STRICT` that is named."""
     cases = [
         pytest.param(
             "az" if vendor == "azure" else "s3",
             vendor,
             id=vendor,
-            marks=[pytest.mark.full] if vendor in slow else [],
+            marks=[pytest.mark.full] if vendor in (*slow, *_ONLY_IN_FULL) else [],
         )
         for vendor in vendors
     ]

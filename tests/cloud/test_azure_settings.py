@@ -7,7 +7,7 @@ import pytest
 from cloud.rig import faults, loopback, servers
 from cloud.rig.proxy import Proxy
 from cloud.rig.stores import Container
-from cloud.support import MULTIPART, assert_same, failure, noise, on
+from cloud.support import MULTIPART, assert_same, failure, noise, on, option
 
 pytestmark = on("az")
 
@@ -93,10 +93,44 @@ def test_a_wrong_key_is_refused_and_not_shown(start, file):
 
 def test_anonymous_access(start, store, root, file):
     tf = start(TF_AZURE_STORAGE_KEY=None)
-    assert failure(tf.read, file).code in ("Unauthenticated", "PermissionDenied")
+    error = failure(tf.read, file)
+    assert error.code in ("Unauthenticated", "PermissionDenied")
+    assert "no credentials were found" in error.message
     store.make_public()
     assert tf.read(file) == b"data"
     assert tf.listdir(root) == ["file"]
+
+
+@pytest.mark.parametrize("field", ["AccountKey", "SharedAccessSignature"])
+def test_a_connection_string_is_enough(start, store, proxy, file, field):
+    secret = servers.AZURE_KEY if field == "AccountKey" else store.sas()
+    text = f"AccountName={store.account};{field}={secret};BlobEndpoint={proxy.url}/{store.account};"
+    tf = start(**dict.fromkeys(store.variables(proxy.url)), AZURE_STORAGE_CONNECTION_STRING=text)
+    tf.write(file, b"more", "ab")
+    assert tf.read(file) == b"datamore"
+
+
+@pytest.mark.full
+def test_a_container_that_is_being_deleted_is_waited_for(tf, store, root, proxy):
+    store.client.delete_container()
+    rule = proxy.inject(faults.error(409, "ContainerBeingDeleted"), "put", times=1)
+    tf.makedirs(f"{root}/run")
+    assert rule.hits
+    assert store.keys() == ["run/"]
+
+
+def test_the_disk_cache_keeps_two_endpoints_apart(start, store, root, proxy, stack, tmp_path):
+    def serving(data):
+        headers = {"ETag": '"same"', "Content-Range": "bytes 0-2/3"}
+        server = stack.enter_context(Proxy(store.port))
+        server.inject(lambda it: it.send(206 if it.command == "GET" else 200, data, headers))
+        return store.variables(server.url)
+
+    cache = option("az", disk_cache_dir=tmp_path / "cache")
+    for data in (b"one", b"two"):
+        tf = start(**serving(data), **cache)
+        assert tf.read(f"{root}/file") == data
+        tf.exit()
 
 
 def test_an_endpoint_may_end_in_a_slash(start, store, proxy, file):

@@ -6,8 +6,10 @@ from cloud.rig import loopback
 from cloud.support import VENDORS, at
 from harness import environments, suite
 
+NIGHTLY = pytest.param(environments.NIGHTLY, marks=pytest.mark.full)
 
-@pytest.mark.parametrize("release", environments.chosen_releases())
+
+@pytest.mark.parametrize("release", [*environments.chosen_releases(), NIGHTLY])
 def test_jobs(library, store, release):
     assert_jobs_pass(library, store, store.server.url, release)
 

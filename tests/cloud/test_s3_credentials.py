@@ -12,11 +12,10 @@ import pytest
 
 from cloud.rig import faults, servers
 from cloud.rig.issuer import ROLE, Issuer
-from cloud.support import failure, on, option, require
+from cloud.support import NO_KEYS, failure, on, option, require
 
 pytestmark = on("s3")
 
-NO_KEYS = {"AWS_ACCESS_KEY_ID": None, "AWS_SECRET_ACCESS_KEY": None}
 KEYS = f"aws_access_key_id = {servers.S3_KEY_ID}\naws_secret_access_key = {servers.S3_SECRET}\n"
 
 
@@ -49,10 +48,6 @@ def start_at_home(start, home, issuer):
         "AWS_ENDPOINT_URL_SSO": issuer.url,
     }
     return lambda **changes: start(**{**variables, **changes})
-
-
-def signer(request):
-    return request.headers["Authorization"].partition("Credential=")[2].partition("/")[0]
 
 
 # Each source sets itself up. It returns its variables, and what its requests must carry.
@@ -113,7 +108,7 @@ def test_temporary_credentials_are_fetched_once(start_at_home, home, issuer, pro
         assert tf.read(file) == data
     [request], [issued] = issuer.requests, issuer.issued
     assert carried.items() <= request.items()
-    assert {signer(request) for request in proxy.requests} == {issued.key_id}
+    assert {request.signer for request in proxy.requests} == {issued.key_id}
     for secret in (issued.secret, issued.token, servers.S3_SECRET, "-token\n", '-token"'):
         assert secret not in tf.output()
 
@@ -129,7 +124,7 @@ def test_expiring_credentials_are_refreshed(start_at_home, home, issuer, proxy, 
     issuer.lifetime = 3600
     expired = [credentials.key_id for credentials in issuer.issued]
     time.sleep(max(0, issuer.issued[-1].expires - time.time()))
-    refusal = proxy.inject(faults.error(400, "ExpiredToken"), where=lambda r: signer(r) in expired)
+    refusal = proxy.inject(faults.error(400, "ExpiredToken"), where=lambda r: r.signer in expired)
     writer.write(b"after")
     writer.close()
     assert tf.read(file) == b"before after"
@@ -140,12 +135,19 @@ def test_credentials_that_expire_early_are_replaced(start_at_home, home, issuer,
     tf = start_at_home(**container(home, issuer)[0])
     assert tf.exists(file)
     first = issuer.issued[0].key_id
-    proxy.inject(faults.error(400, "ExpiredToken"), where=lambda request: signer(request) == first)
+    proxy.inject(faults.error(400, "ExpiredToken"), where=lambda request: request.signer == first)
     assert tf.read(file) == b"data"
 
     proxy.inject(faults.error(400, "ExpiredToken"))
     assert failure(tf.read, file).code == "Unauthenticated"
     assert len(issuer.issued) <= 4
+
+
+def test_a_denied_key_does_not_ask_the_source_again(start_at_home, home, issuer, proxy, file):
+    tf = start_at_home(**container(home, issuer)[0])
+    proxy.inject(faults.forbidden)
+    assert failure(tf.read, file).code == "PermissionDenied"
+    assert len(issuer.issued) == 1
 
 
 @each_source
@@ -196,7 +198,7 @@ def test_keys_in_profiles(start_at_home, home, proxy, file):
     }
     for variables in ({}, {**elsewhere, "AWS_PROFILE": "a"}, {**elsewhere, **in_variables}):
         assert start_at_home(**variables).read(file) == b"data"
-        assert signer(proxy.requests[-1]) == servers.S3_KEY_ID
+        assert proxy.requests[-1].signer == servers.S3_KEY_ID
 
 
 @pytest.mark.parametrize("name", ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"])

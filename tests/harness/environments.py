@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
 
 from harness import CACHE as CACHE
@@ -26,6 +27,9 @@ RELEASES = {
     "2.21": "2.21.0",
     "2.22": "2.22.0",
 }
+
+# The newest development build. A release can change the ABI with no notice, as 2.22 did.
+NIGHTLY = "nightly"
 
 # Each release takes 2 GB of disk, so a contributor's run has only the newest.
 USUAL_RELEASES = ("2.22",)
@@ -75,7 +79,11 @@ def for_tests(folder: str) -> Path:
 
 
 def tensorflow(release: str) -> Path:
-    """Return an interpreter with pytest and a minor release of TensorFlow, such as "2.21"."""
+    """Return an interpreter with pytest and a minor release, such as "2.21", or `NIGHTLY`."""
+    if release == NIGHTLY:
+        # The date makes the requirements new each day. tf-nightly-cpu lags by months.
+        newest = f"tf-nightly!=0.{date.today():%Y%m%d}"
+        return python("tensorflow-nightly", ["--upgrade", newest, "tensorboard", "pytest"])
     # TensorFlow's summary writer lives partly in TensorBoard, which newer wheels leave out.
     requirements = [f"tensorflow-cpu=={RELEASES[release]}", "tensorboard", "pytest"]
     return python(f"tensorflow-{release}", requirements)

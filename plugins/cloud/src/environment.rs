@@ -1,8 +1,9 @@
 //! The variables that users of tensorflow-io already set.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 
-/// A snapshot of the environment, taken when a scheme is first used.
+/// A snapshot of the environment, taken when a scheme's filesystem is made.
 ///
 /// It holds secrets, so it has no `Debug`.
 #[derive(Clone, Default)]
@@ -10,9 +11,10 @@ pub struct Environment(HashMap<String, String>);
 
 impl Environment {
     pub fn of_process() -> Self {
-        std::env::vars_os()
-            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-            .collect()
+        // Dropping a value that is not UTF-8 would silently bring back the default.
+        let text = |text: OsString| text.to_string_lossy().into_owned();
+        let variables = std::env::vars_os();
+        variables.map(|it| (text(it.0), text(it.1))).collect()
     }
 
     /// The value without surrounding whitespace. A blank variable counts as unset.

@@ -56,6 +56,11 @@ pub fn incomplete(missing: &str) -> Error {
     Error::unavailable(format!("the server's reply lacks {missing}"))
 }
 
+/// A refusal, with what may explain it.
+pub fn remark(refusal: &Error, remark: &str) -> Error {
+    Error::new(refusal.code(), format!("{refusal} ({remark})"))
+}
+
 /// The first error of type `T` among `error` and its causes.
 #[cfg(feature = "s3")]
 pub fn find<'a, T: StdError + 'static>(error: &'a (dyn StdError + 'static)) -> Option<&'a T> {

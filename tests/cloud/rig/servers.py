@@ -17,7 +17,7 @@ from pathlib import Path
 from cloud.rig import loopback
 from harness import CACHE, environments, programs
 
-S3_KEY_ID = "tests"
+S3_KEY_ID = "id-of-the-tests"
 S3_SECRET = "secret-of-the-tests"
 # The one key in MinIO's key management service.
 KMS_KEY = "key-of-the-tests"
@@ -32,6 +32,7 @@ EMULATOR_KEY = (
 
 MINIO_VERSION = "2025.01.20.14.49.07"
 SEAWEEDFS_VERSION = "4.18"
+GARAGE_VERSION = "2.2.0"
 # The newest release that runs on Node 20.
 AZURITE_VERSION = "3.35.0"
 
@@ -77,6 +78,16 @@ class Server:
     def stop(self, how: signal.Signals = signal.SIGKILL) -> None:
         self._process.send_signal(how)
         self._process.wait(_START_SECONDS)
+
+    def _run(self, *command: str | Path) -> str:
+        """Run one of the server's tools, and return what it printed."""
+        environment = loopback.environment(self._variables())
+        done = subprocess.run(
+            command, env=environment, capture_output=True, text=True, timeout=_START_SECONDS
+        )
+        if done.returncode:
+            raise RuntimeError(f"{command[0]} failed:\n{done.stderr}")
+        return done.stdout
 
     def _is_ready(self) -> bool:
         connection = http.client.HTTPConnection(loopback.HOST, self.port, timeout=5)
@@ -130,7 +141,7 @@ class SeaweedFs(Server):
         self._ports = {"s3.port": self.port, **{name: loopback.reserve_port() for name in names}}
 
     def _command(self) -> Sequence[str | Path]:
-        with _one_installer():
+        with one_installer():
             weed = programs.from_conda_forge("seaweedfs", SEAWEEDFS_VERSION, "weed")
         return [
             *(weed, "server", f"-dir={self._data}", "-master.telemetry=false"),
@@ -158,6 +169,46 @@ class SeaweedFs(Server):
         for port in self._ports.values():
             for path in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
                 path.unlink()
+
+
+class Garage(Server):
+    name = "Garage"
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        with one_installer():
+            self._garage = programs.from_conda_forge("garage", GARAGE_VERSION, "garage")
+        peers = f"{loopback.HOST}:{loopback.reserve_port()}"
+        (self._data / "garage.toml").write_text(
+            f'metadata_dir = "{self._data}/meta"\ndata_dir = "{self._data}/blocks"\n'
+            f'replication_factor = 1\nrpc_secret = "{"0" * 64}"\n'
+            f'rpc_bind_addr = "{peers}"\nrpc_public_addr = "{peers}"\n'
+            f'[s3_api]\ns3_region = "us-east-1"\napi_bind_addr = "{loopback.HOST}:{self.port}"\n'
+        )
+
+    def _command(self) -> Sequence[str | Path]:
+        return [self._garage, "server"]
+
+    def _variables(self) -> loopback.Variables:
+        return {"GARAGE_CONFIG_FILE": str(self._data / "garage.toml"), "RUST_LOG": "warn"}
+
+    def start(self) -> None:
+        super().start()
+        try:
+            node = self._run(self._garage, "node", "id", "--quiet").partition("@")[0]
+            self._run(self._garage, "layout", "assign", "--zone=here", "--capacity=10G", node)
+            self._run(self._garage, "layout", "apply", "--version=1")
+            self._run(self._garage, "key", "import", "--yes", S3_KEY_ID, S3_SECRET)
+            self._run(self._garage, "key", "allow", "--create-bucket", S3_KEY_ID)
+        except BaseException:
+            self.stop()
+            raise
+
+    def add_foreign_bucket(self, name: str) -> None:
+        self._run(self._garage, "bucket", "create", name)
+
+    def set_quota(self, bucket: str, size: int) -> None:
+        self._run(self._garage, "bucket", "set-quotas", f"--max-size={size}", bucket)
 
 
 class Moto(Server):
@@ -208,7 +259,7 @@ def s3_server() -> type[Server]:
 
 
 def _minio() -> str | Path:
-    with _one_installer():
+    with one_installer():
         on_path = shutil.which("minio")
         return on_path or programs.from_conda_forge("minio-server", MINIO_VERSION, "minio")
 
@@ -216,7 +267,7 @@ def _minio() -> str | Path:
 def _azurite() -> Path:
     folder = CACHE / f"azurite-{AZURITE_VERSION}"
     program = folder / "node_modules" / ".bin" / "azurite-blob"
-    with _one_installer():
+    with one_installer():
         if not program.exists():
             install = [str(programs.from_debian("npm")), "install", f"--prefix={folder}"]
             options = ["--no-audit", "--no-fund", "--ignore-scripts", "--loglevel=error"]
@@ -225,7 +276,7 @@ def _azurite() -> Path:
 
 
 @contextlib.contextmanager
-def _one_installer() -> Iterator[None]:
+def one_installer() -> Iterator[None]:
     """Keep the processes of a parallel run from installing over each other."""
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / "servers.lock").open("w") as lock:

@@ -39,6 +39,19 @@ class Request:
         return int(wanted.removeprefix("bytes=").partition("-")[0] or 0)
 
     @property
+    def signer(self) -> str:
+        """The ID of the key that signed a request to S3."""
+        return self._scope[0]
+
+    @property
+    def region(self) -> str:
+        return self._scope[2]
+
+    @property
+    def _scope(self) -> list[str]:
+        return self.headers.get("Authorization", "").partition("Credential=")[2].split("/")
+
+    @property
     def kind(self) -> str:
         """Name the operation, with the same word for S3 and Azure."""
         query = self.query

@@ -71,14 +71,15 @@ pub async fn or_directory(client: &Client, key: &Key, file: Result<Object>) -> R
 
 /// Fails if a file cannot be written at `key`: it is a directory, or has no place to be in.
 pub async fn check_file_target(client: &Client, key: &Key, uri: Uri<'_>) -> Result<()> {
-    let is_dir = match client.capabilities.is_flat {
-        _ if caller::has_checked_target() => Ok(false),
-        true => is_directory(client, key).await,
-        false => (at_target(client, key).await).map(|found| found.is_some_and(|it| it.is_dir())),
+    let found = match client.capabilities.is_flat {
+        _ if caller::has_checked_target() => Ok(None),
+        true => directory_or_listed_file(client, key).await,
+        false => at_target(client, key).await,
     };
-    match is_dir {
-        Ok(false) => Ok(()),
-        Ok(true) => Err(Error::is_a_directory(uri)),
+    match found {
+        Ok(None) => Ok(()),
+        Ok(Some(found)) if found.is_dir() => Err(Error::is_a_directory(uri)),
+        Ok(Some(file)) => file.check_writable().map_err(|error| error.at(uri)),
         Err(error) if error.code() == Code::NotFound && client.capabilities.creates_parents => {
             Ok(())
         }
@@ -143,13 +144,18 @@ pub async fn foreign_marker(client: &Client, key: &Key) -> Result<Option<Key>> {
 
 /// For a flat store.
 async fn is_directory(client: &Client, key: &Key) -> Result<bool> {
-    Ok(match survey(client, key).await? {
-        Some(survey) => survey.is_dir,
-        None => {
-            contents(client, key).await? != Contents::Missing
-                || foreign_marker(client, key).await?.is_some()
-        }
-    })
+    let found = directory_or_listed_file(client, key).await?;
+    Ok(found.is_some_and(|found| found.is_dir()))
+}
+
+/// For a flat store. It finds every directory, and a file only where that takes no more requests.
+async fn directory_or_listed_file(client: &Client, key: &Key) -> Result<Option<Object>> {
+    if let Some(Survey { file, is_dir }) = survey(client, key).await? {
+        return Ok(is_dir.then(Object::dir).or(file));
+    }
+    let is_dir = contents(client, key).await? != Contents::Missing
+        || foreign_marker(client, key).await?.is_some();
+    Ok(is_dir.then(Object::dir))
 }
 
 /// Lists the names that start with the key's own, which shows its object, its prefix and a foreign

@@ -27,6 +27,7 @@ pub struct Object {
     server_time: SystemTime,
     tag: String,
     attributes: Attributes,
+    why_unwritable: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +49,7 @@ impl Object {
             server_time: SystemTime::now() - CLOCK_SKEW,
             tag: String::new(),
             attributes: Attributes::new(),
+            why_unwritable: None,
         }
     }
 
@@ -106,6 +108,14 @@ impl Object {
         self
     }
 
+    /// Says why the store would refuse to replace this file. A writer that sees it then fails as it
+    /// opens, with `FAILED_PRECONDITION`, and not once it has sent everything.
+    #[must_use]
+    pub fn unwritable(mut self, reason: &'static str) -> Self {
+        self.why_unwritable = Some(reason);
+        self
+    }
+
     /// The length in bytes, which is 0 for a directory.
     #[expect(
         clippy::len_without_is_empty,
@@ -128,6 +138,10 @@ impl Object {
     /// What was given to [`with_attributes`](Self::with_attributes).
     pub fn attributes(&self) -> &Attributes {
         &self.attributes
+    }
+
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        (self.why_unwritable).map_or(Ok(()), |reason| Err(Error::failed_precondition(reason)))
     }
 
     pub(crate) fn is_real_dir(&self) -> bool {

@@ -70,6 +70,7 @@ impl Uploader {
             self.expected = Expected::Nothing;
             return Ok(());
         };
+        stored.check_writable()?;
         self.expected = Expected::File(stored.clone());
         if stored.len() < self.client.capabilities.smallest_part {
             self.copy_from(&self.key.clone(), &stored).await?;

@@ -4,6 +4,9 @@ use std::fmt::{self, Write};
 
 use super::{Uri, UriBuf, starts_query};
 
+const LONGEST_SHOWN: usize = 4096;
+const END_SHOWN: usize = 100;
+
 /// The text before any query, and what to print in the query's place.
 pub(super) fn hide_query(text: &[u8]) -> (&[u8], &'static str) {
     match text.iter().position(|&byte| starts_query(byte)) {
@@ -12,11 +15,17 @@ pub(super) fn hide_query(text: &[u8]) -> (&[u8], &'static str) {
     }
 }
 
-/// Prints bytes as UTF-8, escaping invalid sequences and control characters.
+/// Prints bytes as UTF-8, escaping invalid sequences and control characters. Of more than any
+/// real path has, it prints the two ends.
 pub(crate) struct Printable<'a>(pub &'a [u8]);
 
 impl fmt::Display for Printable<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0.len() > LONGEST_SHOWN {
+            let (start, end) = (&self.0[..END_SHOWN], &self.0[self.0.len() - END_SHOWN..]);
+            let (start, hidden, end) = (Self(start), self.0.len() - 2 * END_SHOWN, Self(end));
+            return write!(formatter, "{start}[{hidden} more bytes]{end}");
+        }
         for chunk in self.0.utf8_chunks() {
             for character in chunk.valid().chars() {
                 if character.is_control() {

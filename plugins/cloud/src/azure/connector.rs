@@ -7,21 +7,26 @@ use azure_core::base64;
 use azure_core::http::policies::{Policy, PolicyResult};
 use azure_core::http::{ClientMethodOptions, Context};
 use tf_plugin_remote::http::{Client, Method, ReplyBody, Request, Response, header};
-use tf_plugin_remote::{Attributes, Body};
+use tf_plugin_remote::{Attributes, Body, Precondition};
 use tf_plugin_sdk::{Error, Result};
 use url::Url;
 
 use super::entra::Entra;
+use super::settings::Access;
 use super::signing::Credential;
-use super::transport;
+use super::{errors, transport};
 use crate::checksum;
+use crate::failure::{Refusal, remark};
+
+const NO_CREDENTIALS: &str = "no credentials were found for this account: set TF_AZURE_STORAGE_KEY, \
+    TF_AZURE_STORAGE_<account>_SAS or AZURE_STORAGE_CONNECTION_STRING";
 
 /// The last step of the SDK's pipeline.
 #[derive(Debug)]
 pub struct Connector {
     pub container: Url,
     pub client: Client,
-    pub credential: Credential,
+    pub access: Access,
     /// For what an anonymous request cannot do.
     pub entra: Option<Arc<Entra>>,
 }
@@ -37,6 +42,13 @@ pub struct Extras {
 }
 
 impl Extras {
+    pub fn requiring(mut self, precondition: Option<Precondition<'_>>) -> Self {
+        if let Some((name, value)) = precondition.map(Precondition::header) {
+            self.headers.insert(name.to_owned(), value);
+        }
+        self
+    }
+
     pub fn into_context(self) -> Context<'static> {
         Context::new().with_value(self)
     }
@@ -58,7 +70,13 @@ impl Policy for Connector {
         let none = Extras::default();
         let exchange = async {
             let request = self.prepare(request, context.value().unwrap_or(&none));
-            self.exchange(request.await?).await
+            let request = request.await?;
+            let is_download = ["range", "x-ms-range"].map(|it| request.headers().contains_key(it));
+            let reply = self.exchange(request).await?;
+            Ok(match is_download {
+                [false, false] => reply.map(ReplyBody::limited),
+                _ => reply,
+            })
         };
         transport::outcome(exchange.await)
     }
@@ -74,10 +92,10 @@ impl Connector {
         if extras.is_one_level {
             url.query_pairs_mut().append_pair("delimiter", "/");
         }
-        // The SDK writes a space as `+`, which the signer would take literally.
+        // The SDK writes a space as `+`, which not every server reads as one.
         let query = url.query().map(|query| query.replace('+', "%20"));
         url.set_query(query.as_deref());
-        self.credential.authorise_url(&mut url);
+        self.access.credential.authorise_url(&mut url);
 
         let mut head = transport::head(request, &url);
         for (name, value) in &extras.headers {
@@ -92,7 +110,7 @@ impl Connector {
         if head.method == Method::PUT {
             (head.headers).insert(header::CONTENT_LENGTH, body.len().into());
         }
-        self.credential.authorise_headers(&mut head).await?;
+        self.access.credential.authorise_headers(&mut head)?;
         Ok(Request::from_parts(head, body))
     }
 
@@ -100,7 +118,7 @@ impl Connector {
     /// meant for other programs. So reading starts without one.
     async fn exchange(&self, mut request: Request<Body>) -> Result<Response<ReplyBody>> {
         let Some(entra) = &self.entra else {
-            return self.client.send(request).await;
+            return self.exchange_without_entra(request).await;
         };
         if request.method().is_safe() && !entra.is_needed_for(&self.container) {
             let reply = self.client.send(request.clone()).await?;
@@ -112,6 +130,20 @@ impl Connector {
         let reply = self.client.send(request).await?;
         if !refuses_strangers(&reply) {
             entra.note_needed_for(&self.container);
+        }
+        Ok(reply)
+    }
+
+    async fn exchange_without_entra(&self, request: Request<Body>) -> Result<Response<ReplyBody>> {
+        let reply = self.client.send(request).await?;
+        if self.access.credential == Credential::Anonymous && refuses_strangers(&reply) {
+            let code = reply.headers().get("x-ms-error-code");
+            let refusal = Refusal::new(reply.status().as_u16(), |_| None);
+            let refusal = errors::of_reply(&refusal, code.and_then(|it| it.to_str().ok()), None);
+            return Err(remark(&refusal, NO_CREDENTIALS));
+        }
+        if reply.status().is_success() {
+            self.access.note_accepted();
         }
         Ok(reply)
     }

@@ -20,6 +20,7 @@ use tf_plugin_remote::prelude::*;
 use super::connector::{Connector, Extras};
 use super::errors::convert;
 use super::reply::{content_length, header, object};
+use super::signing::Credential;
 use super::{attributes, listing, transport};
 use crate::failure::incomplete;
 
@@ -158,11 +159,11 @@ impl Container {
         let blob = self.blob(key)?;
         let extras = Extras {
             headers: attributes::for_upload(&blob, body.attributes()).await?,
-            body: Some(body),
+            body: Some(body.clone()),
             ..Extras::default()
         };
         let options = BlockBlobClientUploadOptions {
-            method_options: extras.into_options(),
+            method_options: extras.requiring(body.precondition()).into_options(),
             ..Default::default()
         };
         let reply = blob.upload(Bytes::new().into(), Some(options)).await;
@@ -171,13 +172,21 @@ impl Container {
 
     pub async fn copy(&self, from: &Key, object: &Object, key: &str) -> Result<()> {
         let origin = Self::of(from)?;
+        let (theirs, ours) = (&origin.connector.access, &self.connector.access);
+        // The source's URL would carry its signature to another account, and no other credential
+        // reaches that far.
+        let is_public =
+            theirs.credential == Credential::Anonymous && origin.connector.entra.is_none();
+        if theirs.endpoint != ours.endpoint && !is_public {
+            return Err(Error::unimplemented("credentials stay with their account"));
+        }
         let original = origin.blob(from.path())?;
         let extras = Extras {
             headers: attributes::for_copy(&original, object.attributes()).await?,
             ..Extras::default()
         };
         let mut source = original.url().clone();
-        origin.connector.credential.authorise_url(&mut source);
+        theirs.credential.authorise_url(&mut source);
         let options = BlobClientStartCopyFromUrlOptions {
             source_if_match: Some(object.tag().to_owned().into()),
             method_options: extras.into_options(),

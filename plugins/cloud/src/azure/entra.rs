@@ -14,7 +14,7 @@ use azure_identity::{
     WorkloadIdentityCredential, WorkloadIdentityCredentialOptions,
 };
 use tf_plugin_remote::Body;
-use tf_plugin_remote::http::{self, Client, HeaderValue, Request, header};
+use tf_plugin_remote::http::{self, Client, HeaderValue, ReplyBody, Request, header};
 use tf_plugin_sdk::{Error, Result};
 use tokio::sync::OnceCell;
 use url::Url;
@@ -59,6 +59,14 @@ impl Entra {
             tokens: OnceCell::new(),
             private_containers: Mutex::default(),
         }))
+    }
+
+    pub fn source(&self) -> &'static str {
+        match self.identity {
+            Identity::Managed => "a managed identity",
+            Identity::ServicePrincipal { .. } => "AZURE_CLIENT_SECRET",
+            Identity::Workload { .. } => "AZURE_FEDERATED_TOKEN_FILE",
+        }
     }
 
     pub fn is_needed_for(&self, container: &Url) -> bool {
@@ -159,7 +167,7 @@ impl Policy for Sender {
             let error = http::error(reply.status(), reply.headers());
             match error.is_transient() {
                 true => Err(error),
-                false => Ok(reply),
+                false => Ok(reply.map(ReplyBody::limited)),
             }
         };
         transport::outcome(exchange.await)

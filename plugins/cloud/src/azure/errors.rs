@@ -1,5 +1,7 @@
 //! What the Azure SDK's failures mean to TensorFlow.
 
+use std::time::Duration;
+
 use azure_core::error::ErrorKind;
 use azure_core::http::headers::{ERROR_CODE, HeaderName};
 use serde::Deserialize;
@@ -45,7 +47,7 @@ struct Details {
     message: Option<String>,
 }
 
-fn of_reply(refusal: &Refusal, code: Option<&str>, message: Option<&str>) -> Error {
+pub fn of_reply(refusal: &Refusal, code: Option<&str>, message: Option<&str>) -> Error {
     let meaning = match code.unwrap_or_default() {
         "BlobNotFound" | "ContainerNotFound" => Some(Code::NotFound),
         "ContainerAlreadyExists" => Some(Code::AlreadyExists),
@@ -54,13 +56,18 @@ fn of_reply(refusal: &Refusal, code: Option<&str>, message: Option<&str>) -> Err
         "ResourceNotFound" | "PublicAccessNotPermitted" => Some(Code::PermissionDenied),
         // The body was damaged on its way.
         "Md5Mismatch" => Some(Code::Unavailable),
+        "ContainerBeingDeleted" => Some(Code::Unavailable),
         // Another writer committed, which discards our blocks.
         "InvalidBlockList" => Some(Code::Aborted),
+        // The answer to `If-None-Match: *`.
+        "BlobAlreadyExists" => Some(Code::Aborted),
         _ => None,
     };
     let error = refusal.error(meaning, code.into_iter().chain(message));
     match code {
         Some("ContainerNotFound") => Error::missing_store(error),
+        // That takes at least 30 seconds, which the usual pauses would not outlast.
+        Some("ContainerBeingDeleted") => error.with_retry_after(Duration::from_secs(5)),
         _ => error,
     }
 }

@@ -50,11 +50,14 @@ fn object(blob: BlobItem) -> Result<Object> {
     let metadata = blob.metadata.and_then(|metadata| metadata.values);
     let mut metadata = metadata.iter().flatten();
     let is_folder = metadata.find(|(name, _)| name.eq_ignore_ascii_case("hdi_isfolder"));
-    Ok(file_or_dir(len, is_folder.map(|(_, value)| &**value))
-        .with_modified(properties.last_modified.map(Into::into))
-        // Only listings leave out the quotes.
-        .with_tag(format!("\"{}\"", tag.to_string().trim_matches('"')))
-        .with_attributes(attributes))
+    let blob_type = properties.blob_type.as_ref().map(AsRef::as_ref);
+    Ok(
+        file_or_dir(len, is_folder.map(|(_, value)| &**value), blob_type)
+            .with_modified(properties.last_modified.map(Into::into))
+            // Only listings leave out the quotes.
+            .with_tag(format!("\"{}\"", tag.to_string().trim_matches('"')))
+            .with_attributes(attributes),
+    )
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! `az://account/container/blob`, on the Azure SDK.
 
 mod attributes;
+mod connection_string;
 mod connector;
 mod container;
 mod entra;
@@ -17,7 +18,7 @@ use std::sync::Arc;
 use tf_plugin_remote::http::{Client, Trust};
 use tf_plugin_remote::prelude::*;
 use tf_plugin_remote::{Part, Upload};
-use tf_plugin_sdk::ByteSize;
+use tf_plugin_sdk::{ByteSize, Facts};
 
 use crate::environment::Environment;
 use connector::Connector;
@@ -29,6 +30,7 @@ use signing::Credential;
 const LONGEST_NAME: usize = 1024;
 
 pub fn filesystem(options: &Options, environment: &Environment) -> Result<Box<dyn Filesystem>> {
+    options.watch_variables(&["TF_AZURE_", "AZURE_", "CURL_CA_BUNDLE"]);
     let trust = Trust::from_paths(environment.text("CURL_CA_BUNDLE"));
     let client = Client::builder().trust(trust).build(options)?;
     let is_managed = options.fixed("managed_identity", false)?;
@@ -36,14 +38,18 @@ pub fn filesystem(options: &Options, environment: &Environment) -> Result<Box<dy
         settings: Settings::read(environment)?,
         entra: Entra::new(environment, is_managed, &client),
         client,
+        facts: options.facts(),
     };
-    tf_plugin_remote::filesystem(azure, options)
+    let mut defaults = tf_plugin_remote::Settings::default();
+    defaults.endpoint = azure.settings.servers();
+    tf_plugin_remote::filesystem_with(azure, defaults, options)
 }
 
 struct Azure {
     settings: Settings,
     entra: Option<Arc<Entra>>,
     client: Client,
+    facts: Facts,
 }
 
 impl Store for Azure {
@@ -60,15 +66,19 @@ impl Store for Azure {
 
     fn locate(&self, uri: Uri<'_>) -> Result<Key> {
         let (account, container, blob) = split(uri).map_err(|error| error.at(uri))?;
-        let url = self.settings.container_url(&account, container)?;
-        let credential = self.settings.credential(&account, container);
+        let access = self.settings.access(&account, container)?;
+        let url = access.container_url(container)?;
         // By URL, so that two names for one container are never taken for two containers.
         let key = Key::new(url.as_str(), blob);
+        let entra = (self.entra.clone()).filter(|_| access.credential == Credential::Anonymous);
+        let source = entra.as_ref().map_or(&*access.source, |it| it.source());
+        self.facts.set("credentials", source);
+        self.facts.set("endpoint", &access.endpoint);
         let container = Container::new(Connector {
             container: url,
             client: self.client.clone(),
-            entra: (self.entra.clone()).filter(|_| credential == Credential::Anonymous),
-            credential,
+            entra,
+            access,
         });
         Ok(key.with_state(Arc::new(container)))
     }

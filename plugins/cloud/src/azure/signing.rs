@@ -1,23 +1,39 @@
-//! Authorises requests. The Azure SDK has no support for account keys, so reqsign signs with them.
+//! Authorises requests. The Azure SDK has no support for account keys, so this signs with them.
 
-use log::LevelFilter;
-use reqsign_azure_storage::RequestSigner;
-use reqsign_core::crypto::CryptoProvider;
-use reqsign_core::{Context, SignRequest};
-use ring::{digest, hmac};
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use azure_core::base64;
+use azure_core::time::{OffsetDateTime, to_rfc7231};
+use ring::hmac;
 use tf_plugin_remote::http::request::Parts;
-use tf_plugin_sdk::{Error, ProcessLocal, Result};
-use tokio::sync::{Mutex, MutexGuard};
-use url::Url;
+use tf_plugin_remote::http::{HeaderValue, header};
+use tf_plugin_sdk::{Error, Result};
+use url::{Url, form_urlencoded};
 
-#[derive(PartialEq)]
+/// The standard headers that a signature covers, in its order.
+const SIGNED: [&str; 11] = [
+    "content-encoding",
+    "content-language",
+    "content-length",
+    "content-md5",
+    "content-type",
+    "date",
+    "if-modified-since",
+    "if-match",
+    "if-none-match",
+    "if-unmodified-since",
+    "range",
+];
+
+#[derive(Clone, PartialEq)]
 pub enum Credential {
     Anonymous,
     /// A query string.
     Sas(String),
     Key {
         account: String,
-        key: String,
+        key: Vec<u8>,
     },
 }
 
@@ -28,135 +44,69 @@ impl std::fmt::Debug for Credential {
 }
 
 impl Credential {
+    /// `key` is the value of `setting`.
+    pub fn key(account: &str, key: &str, setting: &str) -> Result<Self> {
+        // The cause would quote a byte of the key.
+        let invalid = |_| Error::invalid_argument(format!("{setting} is not a base64 account key"));
+        Ok(Self::Key {
+            account: account.to_owned(),
+            key: base64::decode(key).map_err(invalid)?,
+        })
+    }
+
+    /// The portal offers a token with and without its `?`, and as part of a URL.
+    pub fn sas(token: &str) -> Self {
+        Self::Sas(token.rsplit('?').next().unwrap_or(token).to_owned())
+    }
+
     /// Adds the shared access signature, if that is what this is.
     pub fn authorise_url(&self, url: &mut Url) {
         if let Self::Sas(token) = self {
-            let query = url
-                .query()
-                .into_iter()
-                .chain([token.as_str()])
-                .collect::<Vec<_>>();
+            let query = Vec::from_iter(url.query().into_iter().chain([token.as_str()]));
             url.set_query(Some(&query.join("&")));
         }
     }
 
     /// Adds the signature of the account key, if that is what this is.
-    pub async fn authorise_headers(&self, request: &mut Parts) -> Result<()> {
+    pub fn authorise_headers(&self, request: &mut Parts) -> Result<()> {
         let Self::Key { account, key } = self else {
             return Ok(());
         };
-        let key = reqsign_azure_storage::Credential::with_shared_key(account, key);
-        let (signer, context) = (RequestSigner::new(), Context::new().with_crypto(Ring));
-        // reqsign logs the headers that it signs, and the source of a copy can carry a signature.
-        let _quiet = match request.headers.contains_key("x-ms-copy-source") {
-            true => Some(Quiet::begin().await),
-            false => None,
-        };
-        let signed = signer
-            .sign_request(&context, request, Some(&key), None)
-            .await;
-        // The cause would quote a byte of the key.
-        signed.map_err(|_| {
-            Error::invalid_argument("TF_AZURE_STORAGE_KEY is not a base64 account key")
-        })
+        let value = |text: String| HeaderValue::try_from(text).map_err(Error::invalid_argument);
+        let now = value(to_rfc7231(&OffsetDateTime::now_utc()))?;
+        request.headers.insert("x-ms-date", now);
+        let key = hmac::Key::new(hmac::HMAC_SHA256, key);
+        let signature = base64::encode(hmac::sign(&key, text_to_sign(account, request).as_bytes()));
+        let mut authorization = value(format!("SharedKey {account}:{signature}"))?;
+        authorization.set_sensitive(true);
+        request.headers.insert(header::AUTHORIZATION, authorization);
+        Ok(())
     }
 }
 
-/// Holds back debug records for as long as it lives.
-struct Quiet {
-    level: LevelFilter,
-    _turn: MutexGuard<'static, ()>,
-}
-
-impl Quiet {
-    async fn begin() -> Self {
-        static TURN: ProcessLocal<Mutex<()>> = ProcessLocal::new();
-        let turn = TURN.get_or_init(Mutex::default).lock().await;
-        let level = log::max_level();
-        log::set_max_level(level.min(LevelFilter::Info));
-        Self { level, _turn: turn }
+/// The form that Azure's REST reference gives under "Authorize with Shared Key".
+fn text_to_sign(account: &str, request: &Parts) -> String {
+    let value = |name: &str| {
+        let bytes = request.headers.get(name).map(HeaderValue::as_bytes);
+        String::from_utf8_lossy(bytes.unwrap_or_default().trim_ascii())
+    };
+    let mut text = format!("{}\n", request.method);
+    for name in SIGNED {
+        let value = value(name);
+        let is_omitted = name == "content-length" && value == "0";
+        let _ = writeln!(text, "{}", if is_omitted { "" } else { &value });
     }
-}
-
-impl Drop for Quiet {
-    fn drop(&mut self) {
-        log::set_max_level(self.level);
+    let names = request.headers.keys().map(|name| name.as_str());
+    let mut own = Vec::from_iter(names.filter(|name| name.starts_with("x-ms-")));
+    // Azure's collation skips hyphens, and puts `_` before the digits.
+    own.sort_by_cached_key(|name| name.replace('-', "").replace('_', " "));
+    for name in own {
+        let _ = writeln!(text, "{name}:{}", value(name));
     }
-}
-
-/// Gives reqsign the cryptography that TLS already brings in.
-#[derive(Debug)]
-struct Ring;
-
-impl CryptoProvider for Ring {
-    fn sha1(&self, input: &[u8]) -> reqsign_core::Result<[u8; 20]> {
-        sized(digest::digest(&digest::SHA1_FOR_LEGACY_USE_ONLY, input))
+    let _ = write!(text, "/{account}{}", request.uri.path());
+    let query = form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes());
+    for (name, value) in BTreeMap::from_iter(query) {
+        let _ = write!(text, "\n{name}:{value}");
     }
-
-    fn sha256(&self, input: &[u8]) -> reqsign_core::Result<[u8; 32]> {
-        sized(digest::digest(&digest::SHA256, input))
-    }
-
-    fn hmac_sha1(&self, key: &[u8], input: &[u8]) -> reqsign_core::Result<[u8; 20]> {
-        sized(hmac::sign(
-            &hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, key),
-            input,
-        ))
-    }
-
-    fn hmac_sha256(&self, key: &[u8], input: &[u8]) -> reqsign_core::Result<[u8; 32]> {
-        sized(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), input))
-    }
-}
-
-fn sized<const N: usize>(output: impl AsRef<[u8]>) -> reqsign_core::Result<[u8; N]> {
-    let bytes = output.as_ref().try_into();
-    bytes.map_err(|_| reqsign_core::Error::unexpected("a digest has the wrong length"))
-}
-
-#[cfg(test)]
-mod tests {
-    use tf_plugin_remote::http::Request;
-
-    use super::*;
-
-    /// Keeps every record.
-    struct Recorder(std::sync::Mutex<String>);
-
-    impl log::Log for Recorder {
-        fn enabled(&self, _: &log::Metadata<'_>) -> bool {
-            true
-        }
-
-        fn log(&self, record: &log::Record<'_>) {
-            *self.0.lock().unwrap() += &record.args().to_string();
-        }
-
-        fn flush(&self) {}
-    }
-
-    #[test]
-    fn the_signature_of_a_copys_source_reaches_no_log_at_any_level() {
-        static RECORDER: Recorder = Recorder(std::sync::Mutex::new(String::new()));
-        log::set_logger(&RECORDER).unwrap();
-        log::set_max_level(LevelFilter::Trace);
-        let credential = Credential::Key {
-            account: "acme".to_owned(),
-            key: "a2V5".to_owned(),
-        };
-        for header in [
-            ("x-ms-copy-source", "http://localhost/a?sig=secret"),
-            ("x-ms-meta-a", "harmless"),
-        ] {
-            let request = Request::put("http://localhost/b").header(header.0, header.1);
-            let (mut request, ()) = request.body(()).unwrap().into_parts();
-            futures::executor::block_on(credential.authorise_headers(&mut request)).unwrap();
-            assert!(request.headers.contains_key("authorization"));
-        }
-        let logged = RECORDER.0.lock().unwrap().clone();
-        assert!(
-            logged.contains("harmless") && !logged.contains("secret"),
-            "{logged}"
-        );
-    }
+    text
 }

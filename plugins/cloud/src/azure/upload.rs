@@ -66,8 +66,7 @@ fn reusable(blocks: &[Block], len: u64) -> Option<Vec<Part>> {
     if u64::try_from(covered) != Ok(len) || blocks.len() as u64 > most {
         return None;
     }
-    let part = |block: &Block| Some(Part::new(base64::encode(block.name.as_ref()?)));
-    blocks.iter().map(part).collect()
+    blocks.iter().map(as_part).collect()
 }
 
 pub async fn stage_block(upload: &Upload, index: usize, body: Body) -> Result<Part> {
@@ -100,11 +99,33 @@ pub async fn commit_blocks(upload: &Upload, parts: &[Part]) -> Result<String> {
         ..Extras::default()
     };
     let options = Some(BlockBlobClientCommitBlockListOptions {
-        method_options: extras.into_options(),
+        method_options: extras.requiring(upload.precondition()).into_options(),
         ..Default::default()
     });
-    let reply = blob(upload.key())?.commit_block_list(list, options).await;
-    tag(reply.map_err(convert)?.headers())
+    let blob = blob(upload.key())?;
+    match blob.commit_block_list(list, options).await.map_err(convert) {
+        // An attempt whose reply was lost can be what broke the precondition.
+        Err(refusal) if refusal.code() == Code::Aborted => match tag_if_made_of(&blob, parts).await
+        {
+            Ok(Some(tag)) => Ok(tag),
+            Err(error) if error.is_transient() => Err(error),
+            _ => Err(refusal),
+        },
+        reply => tag(reply?.headers()),
+    }
+}
+
+async fn tag_if_made_of(blob: &BlockBlobClient, parts: &[Part]) -> Result<Option<String>> {
+    let reply = blob.get_block_list(BlockListType::Committed, None).await;
+    let reply = reply.map_err(convert)?;
+    let tag = header(reply.headers(), "etag").map(str::to_owned);
+    let blocks = reply.into_model().map_err(convert)?.committed_blocks;
+    let stored: Option<Vec<_>> = blocks.iter().flatten().map(as_part).collect();
+    Ok(tag.filter(|_| stored.as_deref() == Some(parts)))
+}
+
+fn as_part(block: &Block) -> Option<Part> {
+    Some(Part::new(base64::encode(block.name.as_ref()?)))
 }
 
 fn blob(key: &Key) -> Result<BlockBlobClient> {

@@ -3,7 +3,6 @@
 use std::error::Error as StdError;
 use std::mem::take;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use aws_config::Region;
 use aws_sdk_s3::Client;
@@ -14,13 +13,15 @@ use tokio::sync::{Mutex, MutexGuard};
 
 use super::account::{Account, Connection};
 use super::errors;
+use super::lack::Lack;
+use crate::failure::remark;
 
 pub struct Bucket {
     pub name: String,
     pub account: Arc<Account>,
-    pub refuses_md5: AtomicBool,
-    pub refuses_copy_conditions: AtomicBool,
-    pub refuses_part_conditions: AtomicBool,
+    pub lacks_md5: Lack,
+    pub lacks_copy_conditions: Lack,
+    pub lacks_part_conditions: Lack,
     route: Mutex<Route>,
 }
 
@@ -36,9 +37,9 @@ impl Bucket {
         Self {
             name: name.to_owned(),
             account,
-            refuses_md5: AtomicBool::default(),
-            refuses_copy_conditions: AtomicBool::default(),
-            refuses_part_conditions: AtomicBool::default(),
+            lacks_md5: Lack::default(),
+            lacks_copy_conditions: Lack::default(),
+            lacks_part_conditions: Lack::default(),
             route: Mutex::default(),
         }
     }
@@ -48,7 +49,7 @@ impl Bucket {
         key.state()
     }
 
-    /// Makes a request, and repeats it at once if the refusal has told how to sign it properly.
+    /// Makes a request, and repeats it at once if a refusal leads to a better way to sign it.
     pub async fn call<T, E, F>(&self, request: impl Fn(Client) -> F) -> Result<T>
     where
         F: Future<Output = Result<T, SdkError<E>>>,
@@ -64,20 +65,37 @@ impl Bucket {
             };
             let elsewhere = errors::right_region(&failed)
                 .filter(|&region| region != connection.region.as_ref());
-            match (elsewhere, failed.code()) {
+            let error = errors::of_request(&failed);
+            let is_refusal = failed.raw_response().is_some()
+                && matches!(error.code(), Code::Unauthenticated | Code::PermissionDenied);
+            match (elsewhere, &connection.identity) {
                 (Some(region), _) if take(&mut may_move) => {
                     self.move_to(Region::new(region.to_owned())).await;
                     // The new client knows nothing of the server's clock.
                     may_set_clock = true;
                 }
-                // The SDK drops credentials that S3 has turned down, and loads new ones.
-                (_, Some("ExpiredToken")) if take(&mut may_renew) => {}
                 // The SDK signs with the time of the last reply.
-                (_, Some("RequestTimeTooSkewed")) if take(&mut may_set_clock) => {}
-                _ if connection.lacks_credentials => {
-                    return Err(self.explain_anonymity(errors::of_request(&failed)).await);
+                _ if failed.code() == Some("RequestTimeTooSkewed") => {
+                    if !take(&mut may_set_clock) {
+                        return Err(error);
+                    }
                 }
-                _ => return Err(errors::of_request(&failed)),
+                (_, identity) if is_refusal => {
+                    let renew = Box::pin(self.account.renew(identity.as_ref(), error.code()));
+                    let failed = |cause: Error| remark(&error, &cause.to_string());
+                    let is_renewed = take(&mut may_renew) && renew.await.map_err(failed)?;
+                    // A metadata service may only have been slow to start, so a search that found
+                    // nothing is made again by the next call.
+                    if is_renewed || identity.is_none() {
+                        self.route().await.connection = None;
+                    }
+                    match identity {
+                        _ if is_renewed => may_set_clock = true,
+                        Some(_) => return Err(error),
+                        None => return Err(remark(&error, &self.account.why_anonymous())),
+                    }
+                }
+                _ => return Err(error),
             }
         }
     }
@@ -104,14 +122,5 @@ impl Bucket {
             log::debug!("following the bucket {} to the region {region}", self.name);
             (route.region, route.connection) = (Some(region), None);
         }
-    }
-
-    async fn explain_anonymity(&self, error: Error) -> Error {
-        if error.code() != Code::PermissionDenied {
-            return error;
-        }
-        // A metadata service may only have been slow to start, so the next call looks again.
-        self.route().await.connection = None;
-        Error::permission_denied(format!("{error} (no AWS credentials were found)"))
     }
 }

@@ -8,7 +8,7 @@ use aws_smithy_runtime_api::client::http::{
 use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_runtime_api::client::result::ConnectorError;
 use aws_smithy_types::body::SdkBody;
-use tf_plugin_remote::http::{Client, RequestBody};
+use tf_plugin_remote::http::{Client, RequestBody, header};
 use tf_plugin_sdk::{Code, Error, Result};
 
 pub fn http_client(client: Client) -> SharedHttpClient {
@@ -49,7 +49,9 @@ pub async fn exchange(client: &Client, request: HttpRequest) -> Result<HttpRespo
         // A server or proxy may resolve these, and so act on another key.
         return Err(Error::invalid_argument("a URL cannot name this key"));
     }
+    let is_download = request.headers().contains_key(header::RANGE);
     let reply = client.send(request.map(RequestBody::new)).await?;
+    let reply = reply.map(|body| if is_download { body } else { body.limited() });
     let reply = reply.map(SdkBody::from_body_1_x).try_into();
     reply.map_err(|cause| Error::wrap(Code::Unknown, cause))
 }

@@ -1,15 +1,14 @@
 //! Copies on the server.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
 use tf_plugin_remote::prelude::*;
-use tf_plugin_remote::{Part, Upload, http};
+use tf_plugin_remote::{Part, Precondition, Upload, http};
 
 use super::bucket::Bucket;
 use super::errors::confirmed;
 use super::interceptors::AddHeaders;
+use super::lack::Lack;
 use super::upload::part_number;
-use super::{attributes, read};
+use super::{attributes, precondition, read};
 
 pub async fn whole(from: &Key, object: &Object, to: &Key) -> Result<()> {
     let bucket = Bucket::of(to)?;
@@ -24,7 +23,7 @@ pub async fn whole(from: &Key, object: &Object, to: &Key) -> Result<()> {
         let result = reply.await?.copy_object_result;
         confirmed(result.and_then(|result| result.e_tag)).map(drop)
     };
-    pinned(from, object, &bucket.refuses_copy_conditions, copy).await
+    pinned(from, object, &bucket.lacks_copy_conditions, copy).await
 }
 
 pub async fn part(
@@ -51,7 +50,7 @@ pub async fn part(
         let result = reply.await?.copy_part_result;
         confirmed(result.and_then(|result| result.e_tag)).map(Part::new)
     };
-    pinned(from, object, &bucket.refuses_part_conditions, copy).await
+    pinned(from, object, &bucket.lacks_part_conditions, copy).await
 }
 
 /// Runs `copy` on condition that `from` is still `object`. Where the server cannot see to that, it
@@ -59,36 +58,28 @@ pub async fn part(
 async fn pinned<T, F>(
     from: &Key,
     object: &Object,
-    refuses_conditions: &AtomicBool,
+    lacks_conditions: &Lack,
     copy: impl Fn(Option<String>) -> F,
 ) -> Result<T>
 where
     F: Future<Output = Result<T>>,
 {
-    let mut is_refused = refuses_conditions.load(Relaxed);
-    if !is_refused {
+    let unchanged = || precondition::require(from, Precondition::Tag(object.tag()));
+    let mut is_refused = false;
+    if !lacks_conditions.holds() {
         match copy(Some(object.tag().to_owned())).await {
             // R2 takes no condition on a part.
             Err(error) if error.code() == Code::Unimplemented => is_refused = true,
             // SeaweedFS turns down the right tag of an object that has a copied part.
-            Err(error) if error.code() == Code::Aborted => require_unchanged(from, object).await?,
+            Err(error) if error.code() == Code::Aborted => unchanged().await?,
             outcome => return outcome,
         }
     }
     let copied = copy(None).await?;
-    refuses_conditions.fetch_or(is_refused, Relaxed);
-    require_unchanged(from, object).await.map(|()| copied)
-}
-
-async fn require_unchanged(key: &Key, object: &Object) -> Result<()> {
-    let found = read::head(key).await?;
-    match found.tag().trim_matches('"') == object.tag().trim_matches('"') {
-        true => Ok(()),
-        false => Err(Error::new(
-            Code::Aborted,
-            "the object was replaced while it was being copied",
-        )),
+    if is_refused {
+        lacks_conditions.note();
     }
+    unchanged().await.map(|()| copied)
 }
 
 fn source(key: &Key) -> String {

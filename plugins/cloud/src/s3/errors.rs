@@ -76,6 +76,8 @@ fn meaning(code: &str) -> Option<Code> {
         | "IllegalLocationConstraintException"
         | "InvalidObjectState" => Code::FailedPrecondition,
         "NoSuchUpload" | "PreconditionFailed" => Code::Aborted,
+        // Ceph sends the first with a 403, and MinIO the second with a 400.
+        "QuotaExceeded" | "XMinioAdminBucketQuotaExceeded" => Code::ResourceExhausted,
         "InvalidRange" => Code::OutOfRange,
         "NotImplemented"
         | "XNotImplemented"

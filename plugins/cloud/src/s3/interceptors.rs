@@ -1,12 +1,18 @@
-//! Changes to the requests that the AWS SDK builds.
+//! Changes to the requests that the AWS SDK builds, and what it leaves out of replies.
 
-use aws_sdk_s3::config::interceptors::BeforeTransmitInterceptorContextMut as Context;
+use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
+
+use aws_sdk_s3::config::interceptors::{
+    BeforeDeserializationInterceptorContextRef, BeforeTransmitInterceptorContextMut as Context,
+};
 use aws_sdk_s3::config::{ConfigBag, Intercept, RuntimeComponents};
 use aws_sdk_s3::error::BoxError;
+use aws_sdk_s3::primitives::{DateTime, DateTimeFormat};
 use tf_plugin_remote::Attributes;
 
 /// Adds headers, which the signature then covers.
-#[derive(Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct AddHeaders(pub Attributes);
 
 impl Intercept for AddHeaders {
@@ -74,6 +80,37 @@ impl Intercept for AcceptGzip {
     ) -> Result<(), BoxError> {
         if self.0 {
             (context.request_mut().headers_mut()).insert("accept-encoding", "gzip");
+        }
+        Ok(())
+    }
+}
+
+/// Takes the `Date` of the first reply. Clones share it.
+#[derive(Clone, Debug, Default)]
+pub struct ServerTime(Arc<OnceLock<SystemTime>>);
+
+impl ServerTime {
+    pub fn get(&self) -> Option<SystemTime> {
+        self.0.get().copied()
+    }
+}
+
+impl Intercept for ServerTime {
+    fn name(&self) -> &'static str {
+        "ServerTime"
+    }
+
+    fn read_before_deserialization(
+        &self,
+        context: &BeforeDeserializationInterceptorContextRef<'_>,
+        _: &RuntimeComponents,
+        _: &mut ConfigBag,
+    ) -> Result<(), BoxError> {
+        let date = context.response().headers().get("date").unwrap_or_default();
+        if let Ok(Ok(time)) =
+            DateTime::from_str(date, DateTimeFormat::HttpDate).map(TryInto::try_into)
+        {
+            self.0.get_or_init(|| time);
         }
         Ok(())
     }

@@ -12,6 +12,9 @@ mod delete;
 mod errors;
 mod instance;
 mod interceptors;
+mod lack;
+mod precondition;
+mod profile;
 mod read;
 mod settings;
 mod upload;
@@ -26,17 +29,16 @@ use tf_plugin_sdk::ByteSize;
 use crate::environment::Environment;
 use account::Account;
 use bucket::Bucket;
-use settings::{SMALLEST_PART, Settings};
+use settings::SMALLEST_PART;
 
 const LONGEST_KEY: usize = 1024;
 /// The most that one request stores or copies. Amazon takes 5 GiB, and R2 5 MiB less.
 const LARGEST_REQUEST: ByteSize = ByteSize::mib(5115);
 
 pub fn filesystem(options: &Options, environment: &Environment) -> Result<Box<dyn Filesystem>> {
-    let settings = Settings::read(options, environment)?;
-    let account = tf_plugin_remote::block_on(Account::new(settings, options))?;
+    let account = tf_plugin_remote::block_on(Account::new(options, environment))?;
     let mut defaults = account.settings.kit.clone();
-    defaults.endpoint = account.endpoint.clone().unwrap_or_default();
+    defaults.endpoint = account.settings.server();
     let s3 = S3 {
         account: Arc::new(account),
         buckets: Mutex::default(),
@@ -150,7 +152,7 @@ fn split(uri: Uri<'_>) -> Result<(&str, &str)> {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '.' | '_');
     if !bucket.starts_with(|c: char| c.is_ascii_alphanumeric()) || !bucket.chars().all(is_plain) {
         let message =
-            "write s3://bucket/key, and set the server and credentials in the environment";
+            "write s3://bucket/key, and set the server and credentials in options or variables";
         return Err(Error::invalid_argument(message).at(uri));
     }
     if key.len() > LONGEST_KEY {

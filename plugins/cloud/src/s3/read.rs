@@ -9,16 +9,17 @@ use tf_plugin_remote::prelude::*;
 use tf_plugin_remote::{Attributes, http};
 
 use super::bucket::Bucket;
-use super::interceptors::AcceptGzip;
+use super::interceptors::{AcceptGzip, ServerTime};
 use super::{attributes, errors};
 use crate::failure::incomplete;
 
 pub async fn head(key: &Key) -> Result<Object> {
-    let bucket = Bucket::of(key)?;
+    let (bucket, time) = (Bucket::of(key)?, &ServerTime::default());
     let send = |accepts_gzip| {
         bucket.call(move |client| {
             let request = client.head_object().bucket(key.authority()).key(key.path());
-            (request.customize().interceptor(AcceptGzip(accepts_gzip))).send()
+            let request = request.customize().interceptor(time.clone());
+            request.interceptor(AcceptGzip(accepts_gzip)).send()
         })
     };
     let mut reply = match send(false).await {
@@ -35,6 +36,7 @@ pub async fn head(key: &Key) -> Result<Object> {
         reply = send(true).await?;
     }
     let object = object(reply.content_length, reply.last_modified, reply.e_tag())?;
+    let object = object.with_server_time(time.get());
     Ok(object.with_attributes(attributes::of_head(key, reply)))
 }
 
@@ -48,10 +50,11 @@ pub async fn attributes(key: &Key, object: &Object) -> Result<Attributes> {
 
 pub async fn get(key: &Key, range: Range<u64>) -> Result<Download> {
     let (bucket, range) = (Bucket::of(key)?, &http::range(&range));
+    let time = &ServerTime::default();
     let send = |accepts_gzip| {
         bucket.call(move |client| {
             let request = client.get_object().bucket(key.authority()).key(key.path());
-            let request = request.range(range).customize();
+            let request = request.range(range).customize().interceptor(time.clone());
             request.interceptor(AcceptGzip(accepts_gzip)).send()
         })
     };
@@ -61,7 +64,7 @@ pub async fn get(key: &Key, range: Range<u64>) -> Result<Download> {
     }
     let sent = reply.content_length.and_then(|len| len.try_into().ok());
     let (start, len) = http::placement(reply.content_range(), sent)?;
-    let object = object(len, reply.last_modified, reply.e_tag())?;
+    let object = object(len, reply.last_modified, reply.e_tag())?.with_server_time(time.get());
     let body = stream::try_unfold(reply.body, |mut body| async move {
         let chunk = body.try_next().await;
         let chunk = chunk.map_err(|broken| errors::of_client(&broken))?;

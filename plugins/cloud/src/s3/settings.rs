@@ -1,29 +1,30 @@
-//! The `S3_*` variables of tensorflow-io. They set the defaults of this scheme's options.
+//! The options of `s3://`. Their defaults come from the variables, and then from the profile.
 
 use std::time::Duration;
 
+use aws_credential_types::Credentials;
 use tf_plugin_remote::http::{Client, ClientBuilder, Trust};
-use tf_plugin_sdk::{ByteSize, Error, Options, Result};
-use url::Url;
+use tf_plugin_sdk::{ByteSize, Error, Facts, Options, Result};
 
-use crate::environment::Environment;
+use super::errors::is_region;
+use super::profile::{Location, Profile};
+use crate::environment::{Environment, parse_endpoint};
 
 pub const SMALLEST_PART: ByteSize = ByteSize::mib(5);
 const LARGEST_COPY_PART: ByteSize = ByteSize::mib(2048);
 
-#[derive(Debug)]
+/// It holds secrets, so it has no `Debug`.
 pub struct Settings {
     pub kit: tf_plugin_remote::Settings,
-    /// From the variables. The profile may name one too.
-    pub endpoint: Option<Url>,
-    /// For an endpoint that has none.
-    pub default_scheme: &'static str,
-    /// `None` leaves it to whether there is a custom endpoint.
-    pub path_style: Option<bool>,
+    /// With no slash at its end. `None` for Amazon's own.
+    pub endpoint: Option<String>,
+    pub region: Option<String>,
+    pub path_style: bool,
     pub anonymous: bool,
+    /// Keys from the options or the variables, after the name of that setting.
+    pub keys: Option<(&'static str, Credentials)>,
+    pub location: Location,
     pub requester_pays: bool,
-    /// The profile that the credentials are to come from, if the user named one.
-    pub required_profile: Option<String>,
     pub allows_imds_v1: bool,
     pub client: ClientBuilder,
     pub trust: Trust,
@@ -34,25 +35,94 @@ pub struct Settings {
     pub object_headers: Vec<(&'static str, String)>,
 }
 
+/// A value, after the name of the setting that gave it.
+type Named<'a> = Option<(&'static str, &'a str)>;
+
 impl Settings {
-    pub fn read(options: &Options, environment: &Environment) -> Result<Self> {
+    /// Also gives the profile as it was read.
+    pub async fn read(options: &Options, environment: &Environment) -> Result<(Self, Profile)> {
+        options.watch_variables(&["AWS_", "S3_"]);
+        let (endpoint, region) = (text(options, "endpoint")?, text(options, "region")?);
+        let (chosen_profile, own_keys) = (text(options, "profile")?, option_keys(options)?);
+        let addressing = text(options, "addressing")?;
+        let anonymous = options.fixed("anonymous", false)?;
+        let requester_pays = options.fixed("requester_pays", false)?;
+        let copy_part_size = options.fixed("copy_part_size", ByteSize::mib(64))?;
+        let object_headers = object_headers(options)?;
+
+        let variable = |names: &[&'static str]| -> Named<'_> {
+            (names.iter()).find_map(|&name| Some((name, environment.text(name)?)))
+        };
+        let keys = match (own_keys, &chosen_profile) {
+            (Some(_), Some(_)) => {
+                return Err(Error::invalid_argument(
+                    "the options profile and access_key_id are both set: a bucket inherits its \
+                     scheme's options, and an empty value unsets one, as in access_key_id=\"\", \
+                     secret_access_key=\"\"",
+                ));
+            }
+            (None, None) if !anonymous => variable_keys(environment)?,
+            (keys, _) => keys,
+        };
+        let name = named("the option profile", chosen_profile.as_deref())
+            .or(variable(&["AWS_PROFILE", "AWS_DEFAULT_PROFILE"]));
+        let is_needed = chosen_profile.is_some() || keys.is_none() && !anonymous;
+        let location = Location::new(name.map_or("default", |it| it.1), is_needed, environment);
+        let profile = location.read().await?;
+        // Skipping a misspelt profile would mean acting with the machine's role.
+        if let Some((setting, name)) = name.filter(|&(_, name)| name != "default")
+            && is_needed
+            && !profile.exists()
+        {
+            return Err(Error::unauthenticated(format!(
+                "{setting} names the profile {name:?}, which is not in {}",
+                location.files()
+            )));
+        }
+
+        // A profile that an option names ranks as an option, so its keys go to its own endpoint.
+        let choose = |option, variable, in_profile| -> Named<'_> {
+            let [second, third]: [Named<'_>; 2] = match chosen_profile {
+                Some(_) => [in_profile, variable],
+                None => [variable, in_profile],
+            };
+            Option::or(option, second).or(third)
+        };
+        let region = choose(
+            named("the option region", region.as_deref()),
+            variable(&["AWS_REGION", "AWS_DEFAULT_REGION"]),
+            named("the profile's region", profile.get("region")),
+        );
+        if let Some((setting, _)) = region.filter(|(_, region)| !is_region(region)) {
+            let message = format!("{setting} must be a region's name, such as eu-west-1");
+            return Err(Error::invalid_argument(message));
+        }
+        let follows_aws = !(environment.text("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"))
+            .or(profile.get("ignore_configured_endpoint_urls"))
+            .is_some_and(|text| text.eq_ignore_ascii_case("true"));
+        let of_aws = variable(&["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"]);
+        let endpoint = choose(
+            named("the option endpoint", endpoint.as_deref()),
+            variable(&["S3_ENDPOINT"]).or(of_aws.filter(|_| follows_aws)),
+            named("the profile's endpoint_url", profile.endpoint()).filter(|_| follows_aws),
+        );
+        let scheme = match environment.flag("S3_USE_HTTPS")? {
+            Some(false) => "http",
+            _ => "https",
+        };
+        let endpoint = endpoint.map(|(setting, text)| parse_endpoint(setting, text, scheme));
+        let endpoint = endpoint.transpose()?;
+        let addressing = named("the option addressing", addressing.as_deref()).or(named(
+            "the profile's addressing_style",
+            profile.get_for_s3("addressing_style"),
+        ));
+
         let mut client = Client::builder();
         if let Some(limit) = positive(environment, "S3_CONNECT_TIMEOUT_MSEC")? {
             client = client.connect_timeout(Duration::from_millis(limit));
         }
-
-        let default_scheme = match environment.flag("S3_USE_HTTPS")? {
-            Some(false) => "http",
-            _ => "https",
-        };
-        let mut endpoint = environment.endpoint("S3_ENDPOINT", default_scheme)?;
-        for name in ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"] {
-            if endpoint.is_none() {
-                endpoint = environment.endpoint(name, default_scheme)?;
-            }
-        }
-
-        let credentials_trust = Trust::from_paths(environment.text("AWS_CA_BUNDLE"));
+        let bundle = environment.text("AWS_CA_BUNDLE");
+        let credentials_trust = Trust::from_paths(bundle.or(profile.get("ca_bundle")));
         let own_authorities = ["S3_CA_FILE", "S3_CA_PATH"].map(|name| environment.text(name));
         let trust = match (environment.flag("S3_VERIFY_SSL")?, own_authorities) {
             (Some(false), _) => Trust::Anyone,
@@ -60,28 +130,77 @@ impl Settings {
             (_, paths) => Trust::from_paths(paths.into_iter().flatten()),
         };
 
-        let copy_part_size = options.fixed("copy_part_size", ByteSize::mib(64))?;
-        let anonymous = options.fixed("anonymous", false)?;
-        let needs_profile = !anonymous && environment.text("AWS_ACCESS_KEY_ID").is_none();
-        let profile = environment
-            .text("AWS_PROFILE")
-            .filter(|&name| needs_profile && name != "default");
-        Ok(Self {
+        let settings = Self {
             kit: kit_defaults(environment)?,
-            endpoint,
-            default_scheme,
-            path_style: path_style(options)?,
+            path_style: path_style(addressing)?.unwrap_or(endpoint.is_some()),
+            endpoint: endpoint.map(|url| url.as_str().trim_end_matches('/').to_owned()),
+            region: region.map(|(_, region)| region.to_owned()),
             anonymous,
-            requester_pays: options.fixed("requester_pays", false)?,
-            required_profile: profile.map(str::to_owned),
+            keys,
+            location,
+            requester_pays,
             allows_imds_v1: environment.flag("AWS_EC2_METADATA_V1_DISABLED")? != Some(true),
             client,
             trust,
             credentials_trust,
             copy_part_size: copy_part_size.clamp(SMALLEST_PART, LARGEST_COPY_PART),
-            object_headers: object_headers(options)?,
-        })
+            object_headers,
+        };
+        Ok((settings, profile))
     }
+
+    /// In China and in GovCloud, a bucket's name means another bucket.
+    pub fn server(&self) -> String {
+        match (&self.endpoint, &self.region) {
+            (Some(endpoint), _) => endpoint.clone(),
+            (None, Some(region)) => format!("Amazon S3, from {region}"),
+            (None, None) => "Amazon S3".to_owned(),
+        }
+    }
+
+    pub fn describe(&self, facts: &Facts) {
+        facts.set("endpoint", self.server());
+        for (name, value) in &self.object_headers {
+            facts.set(name, value);
+        }
+    }
+}
+
+fn named<'a>(setting: &'static str, value: Option<&'a str>) -> Named<'a> {
+    value.map(|value| (setting, value))
+}
+
+/// An option without surrounding whitespace. A blank one counts as unset.
+fn text(options: &Options, name: &str) -> Result<Option<String>> {
+    let text = options.fixed(name, String::new())?.trim().to_owned();
+    Ok((!text.is_empty()).then_some(text))
+}
+
+fn option_keys(options: &Options) -> Result<Option<(&'static str, Credentials)>> {
+    let names = ["access_key_id", "secret_access_key", "session_token"];
+    let [id, secret, token] = names.map(|name| text(options, name));
+    match (id?, secret?, token?) {
+        (None, None, None) => Ok(None),
+        (Some(id), Some(secret), token) => {
+            let keys = Credentials::new(id, secret, token, None, "options");
+            Ok(Some(("the option access_key_id", keys)))
+        }
+        _ => Err(Error::invalid_argument(
+            "set both of the options access_key_id and secret_access_key, or no key at all",
+        )),
+    }
+}
+
+fn variable_keys(environment: &Environment) -> Result<Option<(&'static str, Credentials)>> {
+    let Some(id) = environment.text("AWS_ACCESS_KEY_ID") else {
+        return Ok(None);
+    };
+    let secret = environment.text("AWS_SECRET_ACCESS_KEY").ok_or_else(|| {
+        Error::unauthenticated("AWS_ACCESS_KEY_ID is set, but AWS_SECRET_ACCESS_KEY is not")
+    })?;
+    let token = (environment.text("AWS_SESSION_TOKEN")).or(environment.text("AWS_SECURITY_TOKEN"));
+    let keys = Credentials::new(id, secret, token.map(Into::into), None, "variables");
+    Ok(Some(("AWS_ACCESS_KEY_ID", keys)))
 }
 
 /// As in tensorflow-io, 0 asks for the default.
@@ -143,19 +262,18 @@ fn object_headers(options: &Options) -> Result<Vec<(&'static str, String)>> {
     Ok(headers)
 }
 
-fn path_style(options: &Options) -> Result<Option<bool>> {
-    match options
-        .fixed("addressing", "auto".to_owned())?
-        .trim()
-        .to_ascii_lowercase()
-        .as_str()
-    {
+/// `None` leaves it to whether there is a custom endpoint.
+fn path_style(addressing: Named<'_>) -> Result<Option<bool>> {
+    let Some((setting, style)) = addressing else {
+        return Ok(None);
+    };
+    match &*style.to_ascii_lowercase() {
         "auto" => Ok(None),
         "path" => Ok(Some(true)),
         "virtual" => Ok(Some(false)),
-        _ => Err(Error::invalid_argument(
-            "addressing must be auto, path or virtual",
-        )),
+        _ => Err(Error::invalid_argument(format!(
+            "{setting} must be auto, path or virtual"
+        ))),
     }
 }
 
@@ -164,19 +282,20 @@ mod tests {
     use super::*;
 
     fn read(variables: &[(&str, &str)]) -> Result<Settings> {
-        Settings::read(&Options::new("s3"), &variables.iter().copied().collect())
+        let (options, environment) = (Options::new("s3"), variables.iter().copied().collect());
+        futures::executor::block_on(Settings::read(&options, &environment)).map(|read| read.0)
     }
 
     #[test]
     fn an_endpoint_is_read_as_people_write_it() {
         for (endpoint, use_https, expected) in [
-            ("localhost:9000", "", "https://localhost:9000/"),
-            (" localhost:9000/\r", "0", "http://localhost:9000/"),
-            ("[::1]:9000", "False", "http://[::1]:9000/"),
-            ("HTTPS://Localhost", "0", "https://localhost/"),
+            ("localhost:9000", "", "https://localhost:9000"),
+            (" localhost:9000/\r", "0", "http://localhost:9000"),
+            ("[::1]:9000", "False", "http://[::1]:9000"),
+            ("HTTPS://Localhost", "0", "https://localhost"),
         ] {
             let settings = read(&[("S3_ENDPOINT", endpoint), ("S3_USE_HTTPS", use_https)]);
-            assert_eq!(settings.unwrap().endpoint.unwrap().as_str(), expected);
+            assert_eq!(settings.unwrap().endpoint.unwrap(), expected);
         }
     }
 
@@ -186,9 +305,11 @@ mod tests {
             ("S3_ENDPOINT", "https://user:secret@localhost"),
             ("AWS_ENDPOINT_URL", "ftp://secret"),
             ("S3_VERIFY_SSL", "secret"),
+            ("AWS_REGION", "secret.test/"),
+            ("AWS_ACCESS_KEY_ID", "secret"),
             ("S3_REQUEST_TIMEOUT_MSEC", "secret"),
         ] {
-            let message = read(&[(name, value)]).unwrap_err().to_string();
+            let message = read(&[(name, value)]).err().unwrap().to_string();
             assert!(
                 message.contains(name) && !message.contains("secret"),
                 "{message}"

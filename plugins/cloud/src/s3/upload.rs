@@ -1,7 +1,5 @@
 //! Uploads, whole and in parts.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use aws_sdk_s3::primitives::ByteStream;
 use aws_sdk_s3::types::{CompletedMultipartUpload, CompletedPart};
 use aws_smithy_types::base64;
@@ -12,21 +10,25 @@ use tf_plugin_remote::{Attributes, Part, Upload};
 use super::bucket::Bucket;
 use super::errors::confirmed;
 use super::interceptors::AddHeaders;
-use super::{attributes, read};
+use super::{attributes, precondition, read};
 use crate::checksum;
 use crate::failure::incomplete;
 
 pub async fn put(key: &Key, body: Body) -> Result<()> {
     let (bucket, body) = (Bucket::of(key)?, &body);
     let headers = &attributes::for_upload(bucket, body.attributes()).await?;
-    let send = |md5: Option<String>| {
+    let put = |md5: Option<String>, condition: AddHeaders| {
         bucket.call(move |client| {
             let request = (client.put_object().bucket(key.authority()).key(key.path()))
                 .set_content_md5(md5.clone())
                 .body(ByteStream::from_body_1_x(body.clone()));
             let request = request.customize().interceptor(AddHeaders(headers.clone()));
+            let request = request.interceptor(condition.clone());
             request.disable_payload_signing().send()
         })
+    };
+    let send = |md5: Option<String>| {
+        precondition::guarded(key, body.precondition(), move |it| put(md5.clone(), it))
     };
     confirmed(with_checksum(bucket, body, send).await?.e_tag).map(drop)
 }
@@ -84,7 +86,7 @@ async fn with_checksum<T, F>(
 where
     F: Future<Output = Result<T>>,
 {
-    if bucket.refuses_md5.load(Relaxed) {
+    if bucket.lacks_md5.holds() {
         return send(None).await;
     }
     let refusal = match send(Some(base64::encode(checksum::md5(body).await?))).await {
@@ -92,7 +94,7 @@ where
         outcome => return outcome,
     };
     let reply = send(None).await?;
-    if !bucket.refuses_md5.swap(true, Relaxed) {
+    if bucket.lacks_md5.note() {
         let name = &bucket.name;
         log::warn!("uploads to the bucket {name} go without a checksum, since {refusal}");
     }
@@ -113,15 +115,20 @@ pub async fn complete(upload: &Upload, parts: &[Part]) -> Result<String> {
         completed.e_tag(part.id()).build()
     });
     let list = CompletedMultipartUpload::builder().set_parts(Some(numbered.collect()));
-    let reply = Bucket::of(key)?.call(|client| {
-        (client.complete_multipart_upload().bucket(key.authority()))
-            .key(key.path())
-            .upload_id(upload.id())
-            .multipart_upload(list.clone().build())
-            .send()
-    });
-    match reply.await {
-        // The upload is also gone when an earlier attempt worked and only its reply was lost.
+    let (bucket, list) = (Bucket::of(key)?, &list.build());
+    let send = |condition: AddHeaders| {
+        bucket.call(move |client| {
+            (client.complete_multipart_upload().bucket(key.authority()))
+                .key(key.path())
+                .upload_id(upload.id())
+                .multipart_upload(list.clone())
+                .customize()
+                .interceptor(condition.clone())
+                .send()
+        })
+    };
+    match precondition::guarded(key, upload.precondition(), send).await {
+        // That is also the answer when an earlier attempt worked and only its reply was lost.
         Err(gone) if gone.code() == Code::Aborted => match read::head(key).await {
             Ok(found) if Some(found.tag().trim_matches('"')) == combined_tag(parts).as_deref() => {
                 Ok(found.tag().to_owned())
