@@ -12,7 +12,7 @@ import tensorflow as tf
 from . import _control
 from ._copy import Transfer, copy_file, copytree
 from ._listing import Entry, entries, join
-from ._plugin import SCHEMES
+from ._plugin import LIBRARY, SCHEMES
 from ._progress import Progress
 from ._settings import configure
 
@@ -48,8 +48,7 @@ def doctor(uri: str) -> None:
     if uri.partition("://")[0] not in SCHEMES or "://" not in uri:
         sys.exit(f"expected a URI that starts with one of {', '.join(f'{s}://' for s in SCHEMES)}")
     print(f"{__package__} in TensorFlow {tf.__version__}")
-    is_ours = _control.serves(uri)
-    settings = _control.rows(3, "describe", uri) if is_ours else []
+    settings = _describe(uri)
     # Whoever is asking wants the first answer, and not a minute of retries.
     hurried = {name: _HURRIED[name] for name, *_ in settings if name in _HURRIED}
     if hurried:
@@ -60,8 +59,7 @@ def doctor(uri: str) -> None:
         took = time.monotonic() - start
     finally:
         # Some facts, such as the source of the credentials, are known only after a request.
-        facts = _control.rows(3, "describe", uri) if is_ours else []
-        for name, value, _ in (row for row in facts if not row[2]):
+        for name, value, _ in (row for row in _describe(uri) if not row[2]):
             print(f"{name}: {value}")
         print("options:")
         for name, value, source in (row for row in settings if row[2]):
@@ -69,6 +67,11 @@ def doctor(uri: str) -> None:
         sys.stdout.flush()
     what = "a directory" if found.is_directory else f"a file of {found.length} bytes"
     print(f"answer: {what}, in {took * 1000:.0f} ms")
+
+
+def _describe(uri: str) -> list[list[str]]:
+    """Each option's name, value and source. A fact has no source."""
+    return _control.rows(3, "describe", uri) if _control.library_of(uri) == LIBRARY else []
 
 
 _HURRIED = {"retry_attempts": "1", "retry_timeout": ""}

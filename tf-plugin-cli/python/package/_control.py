@@ -6,6 +6,7 @@ import contextlib
 import ctypes
 import functools
 import os
+import sys
 from collections.abc import Iterator
 
 import tensorflow as tf
@@ -13,6 +14,10 @@ import tensorflow as tf
 from ._plugin import LIBRARY
 
 _VERSION = 1
+
+# Every wheel adds its library, so that one's `copytree` is as quick on another's schemes.
+_LIBRARIES: list[str] = vars(sys).setdefault("_tf_plugin_libraries", [])
+_LIBRARIES.append(LIBRARY)
 
 _Call = ctypes.CFUNCTYPE(
     ctypes.c_int,
@@ -27,11 +32,17 @@ class _Table(ctypes.Structure):
     _fields_ = (("call", _Call), ("free", ctypes.CFUNCTYPE(None, ctypes.c_void_p)))
 
 
-@functools.lru_cache(maxsize=None)
-def _table() -> _Table | None:
+def _table(library: str) -> _Table | None:
     try:
-        entry = ctypes.CDLL(LIBRARY, mode=os.RTLD_NOLOAD).tf_plugin_control
-    except (OSError, AttributeError):
+        return _loaded_table(library)
+    except OSError:
+        return None
+
+
+@functools.lru_cache(maxsize=None)
+def _loaded_table(library: str) -> _Table | None:
+    entry = getattr(ctypes.CDLL(library, mode=os.RTLD_NOLOAD), "tf_plugin_control", None)
+    if entry is None:
         return None
     entry.argtypes, entry.restype = [ctypes.c_uint32], ctypes.POINTER(_Table)
     table = entry(_VERSION)
@@ -39,12 +50,12 @@ def _table() -> _Table | None:
 
 
 def is_available() -> bool:
-    return _table() is not None
+    return _table(LIBRARY) is not None
 
 
-def call(command: str, *arguments: str) -> list[str]:
+def call(command: str, *arguments: str, library: str = LIBRARY) -> list[str]:
     """Run one command and return its reply, or raise TensorFlow's error."""
-    table = _table()
+    table = _table(library)
     if table is None:
         raise _error(tf.errors.UNIMPLEMENTED, f"{command} needs a plugin built on tf-plugin-sdk")
     words = [os.fsencode(word) for word in (command, *arguments)]
@@ -60,43 +71,38 @@ def call(command: str, *arguments: str) -> list[str]:
     return fields
 
 
-def rows(width: int, command: str, *arguments: str) -> list[list[str]]:
+def rows(width: int, command: str, *arguments: str, library: str = LIBRARY) -> list[list[str]]:
     """Run a command whose reply is a table."""
-    fields = call(command, *arguments)
+    fields = call(command, *arguments, library=library)
     return [fields[start : start + width] for start in range(0, len(fields), width)]
 
 
-def serves(uri: str) -> bool:
-    """Say whether commands can reach `uri`."""
+def library_of(uri: str) -> str | None:
+    """Return the library whose commands can reach `uri`, from any wheel."""
     scheme, separator, _ = uri.partition("://")
-    return bool(separator) and is_available() and scheme in call("schemes")
+    libraries = filter(_table, _LIBRARIES) if separator else ()
+    return next((it for it in libraries if scheme in call("schemes", library=it)), None)
 
 
 def publishes_on_close(uri: str) -> bool:
     """Say whether `uri` is known to stay the old file until its writer is closed."""
-    return serves(uri) and call("publishes_on_close", uri) == ["true"]
-
-
-def take_failure() -> tf.errors.OpError | None:
-    """Return why this thread's last `isdir`, `exists` or `remove` failed.
-
-    A healthy answer, such as "not found" or "it is a file", is no failure.
-    """
-    fields = call("take_failure") if is_available() else None
-    return _error(int(fields[0]), fields[1]) if fields else None
+    library = library_of(uri)
+    return library is not None and call("publishes_on_close", uri, library=library) == ["true"]
 
 
 @contextlib.contextmanager
-def write_mode(*, is_target_checked: bool) -> Iterator[None]:
-    """Have the files that this thread opens meanwhile abandoned, unless they are closed."""
-    if not is_available():
+def write_mode(uri: str, *, is_target_checked: bool) -> Iterator[None]:
+    """Have `uri` abandoned unless it is closed, if this thread opens it meanwhile."""
+    library = library_of(uri)
+    if library is None:
         yield
         return
+    mode = ["requires_close", "checked_target"] if is_target_checked else ["requires_close"]
     try:
-        call("write_mode", "requires_close", *(["checked_target"] if is_target_checked else []))
+        call("write_mode", *mode, library=library)
         yield
     finally:
-        call("write_mode")
+        call("write_mode", library=library)
 
 
 def _error(code: int, message: str) -> tf.errors.OpError:

@@ -58,9 +58,9 @@ def copytree(src: Path, dst: Path, *, workers: int = 16, progress: bool | None =
 def copy_file(file: Transfer, advance: Callable[[int], None], *, is_target_checked: bool) -> None:
     """Copy one file whole, and tell `advance` of its bytes as they go."""
     source, target, size = file
-    if _control.serves(source) and source.partition("://")[0] == target.partition("://")[0]:
+    if _control.library_of(source) and source.partition("://")[0] == target.partition("://")[0]:
         # The server may be able to copy it.
-        with _control.write_mode(is_target_checked=is_target_checked):
+        with _control.write_mode(target, is_target_checked=is_target_checked):
             tf.io.gfile.copy(source, target, overwrite=True)
         advance(size)
         return

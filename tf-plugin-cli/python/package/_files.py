@@ -15,6 +15,7 @@ from typing import IO, Any, Union, cast
 import tensorflow as tf
 
 from . import _control
+from ._adapters import uris
 from ._replace import replacing
 
 Path = Union[str, "os.PathLike[str]"]
@@ -36,6 +37,7 @@ def open(
     the old file. Text is UTF-8 by default. Failures are TensorFlow's errors.
     """
     uri, kind = os.fspath(uri), mode.replace("b" if "b" in mode else "t", "", 1)
+    uris.ours(uri)  # It refuses a URI whose slashes pathlib has folded.
     if kind not in ("r", "w", "a"):
         raise ValueError(f'the mode must be "r", "w" or "a", with or without "b", and not {mode!r}')
     if "b" in mode and (encoding, errors, newline) != (None, None, None):
@@ -70,7 +72,7 @@ def _appending(uri: str) -> Iterator[Any]:
 def _closed_on_success(uri: str, mode: str, is_target_checked: bool) -> Iterator[Any]:
     file = tf.io.gfile.GFile(uri, mode)
     try:
-        with _control.write_mode(is_target_checked=is_target_checked):
+        with _control.write_mode(uri, is_target_checked=is_target_checked):
             file.write(b"")  # A GFile opens at its first use.
         yield file
         file.close()

@@ -21,8 +21,8 @@ def join(directory: str, name: str) -> str:
 
 def entries(directory: str) -> list[Entry]:
     """List a directory in order of name, following links. Every failure raises."""
-    if _control.serves(directory):
-        rows = _control.rows(3, "list", directory)
+    if library := _control.library_of(directory):
+        rows = _control.rows(3, "list", directory, library=library)
     else:
         rows = [[name.rstrip("/"), "", ""] for name in tf.io.gfile.listdir(directory)]
     return sorted(_entry(directory, *row) for row in rows)

@@ -31,14 +31,17 @@ def replacing(target: str) -> Iterator[str]:
         temporary = os.path.join(os.path.dirname(target), name)
     else:
         temporary = f"{target.rpartition('/')[0]}/{name}"
+    opener = os.getpid()
     try:
         yield temporary
         if is_local and os.path.exists(target):
             shutil.copymode(target, temporary)
         tf.io.gfile.rename(temporary, target, overwrite=True)
     except BaseException:
-        with contextlib.suppress(tf.errors.OpError):
-            tf.io.gfile.remove(temporary)
+        # A forked child that exits unwinds its parent's block too.
+        if os.getpid() == opener:
+            with contextlib.suppress(tf.errors.OpError):
+                tf.io.gfile.remove(temporary)
         raise
 
 

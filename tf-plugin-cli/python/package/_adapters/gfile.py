@@ -80,7 +80,7 @@ def _copy(original: Any, source: bytes, target: bytes, overwrite: bool) -> None:
     # Between schemes TensorFlow writes to the target as it reads, and keeps what it has so far.
     destination = os.fsdecode(target)
     if _control.publishes_on_close(destination):
-        with _control.write_mode(is_target_checked=False):
+        with _control.write_mode(destination, is_target_checked=False):
             original(source, target, True)
         return
     if tf.io.gfile.isdir(destination):
