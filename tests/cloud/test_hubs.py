@@ -84,7 +84,13 @@ def test_a_token_without_hosts_is_refused(start, root, proxy):
         UNZIPS,
         dataclasses.replace(UNZIPS, mirrors=1 << 30),
     ],
-    ids=["mirrors", "mirrors without ranges", "a new ETag each time", "unzips", "unzips with a new ETag each time"],
+    ids=[
+        "mirrors",
+        "mirrors without ranges",
+        "a new ETag each time",
+        "unzips",
+        "unzips with a new ETag each time",
+    ],
 )
 def test_an_unchanged_file_is_read_whatever_its_etags(start, store, habits):
     tf, uri = start(**SMALL_RANGES), f"{store.url}/file"

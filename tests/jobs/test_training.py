@@ -44,6 +44,17 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(folder):
     np.testing.assert_allclose(unbroken, [3, 2], atol=0.05)
 
 
+def test_an_asynchronous_checkpoint_holds_the_values_at_its_call(folder):
+    weights = tf.Variable([1.0, 2.0])
+    checkpoint = tf.train.Checkpoint(w=weights)
+    options = tf.train.CheckpointOptions(experimental_enable_async_checkpoint=True)
+    path = checkpoint.save(f"{folder}/ckpt", options)
+    weights.assign([3.0, 4.0])
+    # A restore waits for the save.
+    checkpoint.restore(path, options).expect_partial()
+    np.testing.assert_array_equal(weights.numpy(), [1.0, 2.0])
+
+
 def test_the_manager_keeps_the_newest_checkpoints_and_no_temporary_files(folder):
     # Larger than the 8 MiB that TensorFlow appends at a time.
     weights = tf.Variable(tf.random.stateless_normal([2_500_000], seed=[1, 2]))

@@ -23,7 +23,6 @@ from cloud.rig.proxy import Proxy
 from cloud.rig.stores import Bucket
 from harness import cargo, environments
 
-RATE = 90e6
 PEER = "tensorflow-io"
 SIDES = ("plugin", "obstore", "local", PEER)
 # A side that has taken this long gets no further round: its time is all waiting, and steady.
@@ -45,6 +44,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--set", action="append", default=[], metavar="VARIABLE=VALUE", help="for the plugins")
     add("--scale", type=int, default=1, help="multiply the size of every job")
     add("--latency", type=float, default=20, metavar="MS", help="for a request (default: 20)")
+    add("--rate", type=float, default=90, metavar="MB/S", help="of a connection (default: 90)")
+    add("--connections", type=int, default=16, help="obstore's (default: 16)")
     add("--release", choices=environments.RELEASES, default="2.22", help=f"2.16 with {PEER}")
     add("--timeline", action="store_true", help="print the requests of each side's last timing")
     add("--chart", type=Path, metavar="SVG", help="draw the times in this file")
@@ -56,8 +57,8 @@ def parse_arguments() -> argparse.Namespace:
     arguments.sides = arguments.sides.replace(",", " ").split()
     if not arguments.sides or set(arguments.sides) - set(SIDES):
         parser.error(f"--sides takes some of {','.join(SIDES)}")
-    if min(arguments.rounds, arguments.scale) < 1 or arguments.latency < 0:
-        parser.error("--rounds and --scale must be at least 1, and --latency at least 0")
+    if min(arguments.rounds, arguments.scale, arguments.connections) < 1 or arguments.latency < 0:
+        parser.error("counts must be at least 1, and --latency at least 0")
     if not all("=" in setting for setting in arguments.set):
         parser.error("--set takes VARIABLE=VALUE")
     return arguments
@@ -98,7 +99,7 @@ def measure(
         name: functools.partial(trial.run_plugin, plugin) for name, plugin in plugins.items()
     }
     if "obstore" in arguments.sides and job.workload.moves_bytes:
-        sides[YARDSTICK] = trial.run_yardstick
+        sides[YARDSTICK] = functools.partial(trial.run_yardstick, arguments.connections)
     if "local" in arguments.sides:
         first = [trial.local]
         sides[LOCAL] = lambda: first.pop() if first else trial.run_on_local_disk()
@@ -114,10 +115,11 @@ def run_jobs(arguments: argparse.Namespace) -> Iterator[report.Result]:
         stack.enter_context(tf.process)
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         server = stack.enter_context(servers.s3_server()(scratch / "server"))
-        proxy = stack.enter_context(Proxy(server.port, latency=arguments.latency / 1000, rate=RATE))
+        latency, rate = arguments.latency / 1000, arguments.rate * 1e6
+        proxy = stack.enter_context(Proxy(server.port, latency=latency, rate=rate))
         proxy.usual = timeline.pass_through
         release = environments.RELEASES["2.16" if has_peer else arguments.release]
-        network = f"{arguments.latency:g} ms a request, {RATE / 1e6:.0f} MB/s a connection"
+        network = f"{arguments.latency:g} ms a request, {arguments.rate:g} MB/s a connection"
         print(f"TensorFlow {release}, {server.name}, {network}, {scale} times the stated sizes")
         for name, jobs in itertools.groupby(arguments.jobs, lambda job: job.workload.input):
             with tempfile.TemporaryDirectory(dir=scratch) as folder:

@@ -133,16 +133,16 @@ class Trial:
             raise JobError("the stored files are wrong")
         return sample
 
-    def run_yardstick(self) -> Sample:
+    def run_yardstick(self, connections: int) -> Sample:
         self._input.upload()
         self._input.is_uploaded = is_read = self._outcome is None
         downloads, uploads = (self._sizes, {}) if is_read else ({}, self._sizes)
-        order = {"bucket": self._bucket.name, "downloads": downloads, "uploads": uploads}
+        order = {"downloads": downloads, "uploads": uploads, "connections": connections}
         variables = {**self._bucket.variables(self._proxy.url), "AWS_ENDPOINT_URL": self._proxy.url}
         python = environments.python("obstore", ["obstore"])
         with self._proxy.watch() as traffic:
             answer = subprocess.check_output(
-                [str(python), "-m", "benchmarks.cloud.yardstick"],
+                [str(python), "-m", "benchmarks.cloud.yardstick", self._bucket.name],
                 env=processes.environment(variables),
                 input=json.dumps(order).encode(),
             )

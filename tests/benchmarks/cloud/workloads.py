@@ -62,10 +62,14 @@ INPUTS: dict[str, Callable[[str, int], object]] = {
 }
 
 
-def _epoch(dataset: Callable[[], Any], measure: Callable[[Any], Any], autotune: bool) -> Steps:
+def _epoch(
+    dataset: Callable[[], Any], measure: Callable[[Any], Any], autotune: bool, threads: int = 0
+) -> Steps:
     """One op consumes the dataset, so that neither Python nor tracing is what is timed."""
     options = tf.data.Options()
     options.autotune.enabled = autotune
+    if threads:
+        options.threading.private_threadpool_size = threads
 
     def add_up() -> Any:
         elements = dataset().with_options(options)
@@ -97,12 +101,16 @@ def shards(root: str, scale: int, *, at_once: int | None = None) -> Steps:
     return _epoch(dataset, _fingerprint, autotune=False)
 
 
-def images(root: str, scale: int, *, shuffle: bool = False) -> Steps:
+def images(
+    root: str, scale: int, *, shuffle: bool = False, calls: int | None = None, threads: int = 0
+) -> Steps:
     def dataset() -> Any:
         names = tf.data.Dataset.list_files(f"{root}/000/*.rec", shuffle=shuffle, seed=1)
-        return names.map(tf.io.read_file)
+        return names.map(tf.io.read_file, num_parallel_calls=calls)
 
-    return _epoch(dataset, lambda item: tf.strings.to_hash_bucket_fast(item, 1 << 30), False)
+    return _epoch(
+        dataset, lambda item: tf.strings.to_hash_bucket_fast(item, 1 << 30), False, threads
+    )
 
 
 def _read_in_turn(root: str, count: int, mib: int) -> Steps:
@@ -156,6 +164,18 @@ def save(root: str, scale: int) -> Steps:
     yield
 
 
+def save_in_background(root: str, scale: int) -> Steps:
+    """The first save makes the copies of the variables, so the second is timed."""
+    checkpoint = _checkpoint(scale, 1)
+    options = tf.train.CheckpointOptions(experimental_enable_async_checkpoint=True)
+    checkpoint.save(f"{root}/model", options)
+    checkpoint.sync()
+    yield
+    checkpoint.save(f"{root}/model", options)
+    yield
+    checkpoint.sync()
+
+
 def write(root: str, scale: int) -> Steps:
     yield
     with tf.io.gfile.GFile(f"{root}/file", "wb") as file:
@@ -172,12 +192,15 @@ JOBS: dict[str, Callable[[str, int], Steps]] = {
     "readers": lambda root, scale: _read_in_turn(root, 64 * scale, 8),
     "images": images,
     "shuffled": functools.partial(images, shuffle=True),
+    "images-parallel": functools.partial(images, calls=16),
+    "images-pool": functools.partial(images, calls=16, threads=16),
     "walk": walk,
     "glob": glob,
     "rmtree": rmtree,
     "dataset": dataset,
     "restore": restore,
     "save": save,
+    "save-async": save_in_background,
     "read": lambda root, scale: _read_in_turn(root, 1, 256 * scale),
     "write": write,
 }

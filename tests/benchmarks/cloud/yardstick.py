@@ -1,4 +1,4 @@
-"""obstore moves a job's bytes over 16 connections in ranges of 8 MiB, with no TensorFlow."""
+"""obstore moves a job's bytes over several connections in ranges of 8 MiB, with no TensorFlow."""
 
 from __future__ import annotations
 
@@ -11,11 +11,10 @@ from typing import Any
 
 from obstore.store import S3Store
 
-CONNECTIONS = 16
 RANGE = 8 << 20
 
 
-async def download(store: Any, sizes: dict[str, int]) -> None:
+async def download(store: Any, sizes: dict[str, int], connections: int) -> None:
     ranges = ((key, first) for key, size in sizes.items() for first in range(0, size, RANGE))
 
     async def connection() -> None:
@@ -24,26 +23,28 @@ async def download(store: Any, sizes: dict[str, int]) -> None:
             if len(await store.get_range_async(key, start=first, length=length)) != length:
                 raise RuntimeError(f"{key} came short")
 
-    await asyncio.gather(*(connection() for _ in range(CONNECTIONS)))
+    await asyncio.gather(*(connection() for _ in range(connections)))
 
 
-async def upload(store: Any, objects: dict[str, bytes]) -> None:
-    settings = {"chunk_size": RANGE, "max_concurrency": CONNECTIONS}
+async def upload(store: Any, objects: dict[str, bytes], connections: int) -> None:
+    settings = {"chunk_size": RANGE, "max_concurrency": connections}
     await asyncio.gather(*(store.put_async(*item, **settings) for item in objects.items()))
 
 
-async def main(bucket: str, downloads: dict[str, int], uploads: dict[str, int]) -> None:
+async def main(
+    bucket: str, downloads: dict[str, int], uploads: dict[str, int], connections: int
+) -> None:
     objects = {key: b"x" * size for key, size in uploads.items()}
     started, cpu = time.monotonic(), time.process_time()
     store = S3Store(bucket, client_options={"allow_http": True})
-    await download(store, downloads)
-    await upload(store, objects)
+    await download(store, downloads, connections)
+    await upload(store, objects, connections)
     seconds, cpu_seconds = time.monotonic() - started, time.process_time() - cpu
     print(json.dumps({"started": started, "seconds": seconds, "cpu_seconds": cpu_seconds}))
 
 
 if __name__ == "__main__":
-    asyncio.run(main(**json.load(sys.stdin)))
+    asyncio.run(main(sys.argv[1], **json.load(sys.stdin)))
     sys.stdout.flush()
     # obstore's threads can abort the process while Python shuts down.
     os._exit(0)

@@ -73,6 +73,7 @@ pub async fn or_directory(client: &Client, key: &Key, file: Result<Object>) -> R
 pub async fn check_file_target(client: &Client, key: &Key, uri: Uri<'_>) -> Result<()> {
     let found = match client.capabilities.is_flat {
         _ if caller::has_checked_target() => Ok(None),
+        true if is_temporary(key) => Ok(None),
         true => directory_or_listed_file(client, key).await,
         false => at_target(client, key).await,
     };
@@ -89,6 +90,15 @@ pub async fn check_file_target(client: &Client, key: &Key, uri: Uri<'_>) -> Resu
         }
         Err(error) => Err(error.at(uri)),
     }
+}
+
+/// Whether TensorFlow has made this name up from a random number, as it does thrice in a save.
+fn is_temporary(key: &Key) -> bool {
+    let ends_in = |marker: &str, least: usize| {
+        let (_, number) = key.path().rsplit_once(marker).unwrap_or_default();
+        number.len() >= least && number.bytes().all(|it| it.is_ascii_hexdigit())
+    };
+    ends_in(".tempstate", 16) || ends_in(".tmp", 32)
 }
 
 /// What is at a name of a real directory, which must exist. Servers' own refusals say little.

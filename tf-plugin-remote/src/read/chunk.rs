@@ -8,9 +8,10 @@ use futures::future::{Either, select};
 use tf_plugin_sdk::layers::plan::{self, Claim, Fetch, Limits, Memory};
 use tf_plugin_sdk::{Error, Result, Version};
 use tokio::runtime::Handle;
-use tokio::sync::{Notify, Semaphore, SetOnce};
+use tokio::sync::{Notify, SetOnce};
 use tokio::task::AbortHandle;
 
+use super::concurrency::AdaptiveLimit;
 use crate::client::{Client, OpenedFile, Origin};
 use crate::runtime::{self, block_on, guarded};
 
@@ -23,7 +24,7 @@ pub struct Fetcher {
     pub memory: Arc<Memory>,
     runtime: &'static Handle,
     /// For the fetches that no reader waits for yet.
-    turns: Arc<Semaphore>,
+    concurrency: AdaptiveLimit,
 }
 
 /// Starts the chunks of one file.
@@ -62,7 +63,10 @@ impl Fetcher {
             client: Arc::clone(client),
             memory: Memory::of_process(),
             runtime: runtime::handle()?,
-            turns: Arc::new(Semaphore::new(client.config.reading.concurrency as usize)),
+            concurrency: AdaptiveLimit::new(
+                client.config.reading.concurrency,
+                client.config.stats.clone(),
+            ),
         }))
     }
 }
@@ -95,17 +99,20 @@ impl FileFetcher {
         let (fetcher, wanted, shared) = (self.clone(), range.clone(), Arc::<Shared>::default());
         let result = Arc::clone(&shared);
         let task = self.shared.runtime.spawn(async move {
-            let (turn, needed) = (
-                pin!(fetcher.shared.turns.acquire()),
+            let (permit, needed) = (
+                pin!(fetcher.shared.concurrency.take()),
                 result.needed.notified(),
             );
-            let _turn = match select(turn, pin!(needed)).await {
-                Either::Left((turn, _)) => turn.ok(),
+            let permit = match select(permit, pin!(needed)).await {
+                Either::Left((permit, _)) => Some(permit),
                 Either::Right(_) => None,
             };
             // Boxed only now, since a task's own memory lasts as long as its chunk.
-            let fetched = Box::pin(guarded(fetcher.fetch(wanted, bytes, claim)));
-            let _ = result.outcome.set(fetched.await);
+            let fetched = Box::pin(guarded(fetcher.fetch(wanted, bytes, claim))).await;
+            if let (Some(permit), Ok(fetched)) = (permit, &fetched) {
+                permit.finish(fetched.bytes.len() as u64);
+            }
+            let _ = result.outcome.set(fetched);
         });
         let task = task.abort_handle();
         Arc::new(Chunk {
@@ -137,8 +144,11 @@ impl FileFetcher {
 }
 
 impl Fetch<Chunk> for FileFetcher {
-    fn limits(&self) -> &Limits {
-        &self.shared.client.config.reading
+    fn limits(&self) -> Limits {
+        Limits {
+            concurrency: self.shared.concurrency.count(),
+            ..self.shared.client.config.reading
+        }
     }
 
     fn start(&self, range: Range<u64>, _: Option<u64>, limit: u64) -> Option<Arc<Chunk>> {

@@ -4,6 +4,7 @@
 //! `Continuity` decides whether it may go on in another.
 
 mod chunk;
+mod concurrency;
 mod opener;
 mod predict;
 mod reader;

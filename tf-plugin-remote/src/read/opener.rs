@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use tf_plugin_sdk::layers::plan::Fetch;
 use tf_plugin_sdk::{Code, Error, RandomAccessFile, Result, Uri};
 
 use super::chunk::{Chunk, Fetcher, FileFetcher};
@@ -116,16 +117,14 @@ impl Opener {
 
     /// Starts to fetch the preview, or the `expected` bytes if those are more.
     fn head_start(&self, fetcher: &FileFetcher, expected: u64) -> Vec<Arc<Chunk>> {
-        let (preview, limits) = (
-            self.client().config.preview_size,
-            &self.client().config.reading,
-        );
+        let (preview, limits) = (self.client().config.preview_size, fetcher.limits());
         let size = expected.next_power_of_two().min(limits.min_chunk);
         let count = match expected > preview && limits.fetches_ahead() {
             true => expected.div_ceil(size).min(limits.concurrency),
             false => 0,
         };
-        let start = |index| fetcher.start_ahead(index * size..(index + 1) * size);
+        let end = expected + expected / 8;
+        let start = |index| fetcher.start_ahead(index * size..end.min((index + 1) * size));
         let mut chunks: Vec<_> = (0..count).map_while(start).collect();
         if chunks.is_empty() && preview > 0 {
             chunks.push(fetcher.start_anyway(0..preview));

@@ -232,30 +232,31 @@ fn a_size_that_was_meant_in_another_unit_is_refused_with_a_hint() {
 }
 
 #[test]
-fn an_index_between_data_files_stops_guesses_and_is_not_taken_for_one() {
-    let store = Memory::default();
-    for step in 10..30 {
-        store.store(&format!("run/ckpt-{step}.index"), vec![1; 7000]);
-        store.store(
-            &format!("run/ckpt-{step}.data-00000-of-00001"),
-            vec![2; 2 * MIB],
+fn a_run_of_restores_fetches_each_checkpoint_once() {
+    const LEN: usize = 24 * MIB;
+    for immutable in ["memory://other", "memory://bucket/run"] {
+        let (store, bytes) = (Memory::default(), Bytes::from(vec![2; LEN]));
+        let index = |step| format!("run/ckpt-{step}.index");
+        let data = |step| format!("run/ckpt-{step}.data-00000-of-00001");
+        for step in 0..8 {
+            store.store(&index(step), vec![1; 7000]);
+            store.store(&data(step), bytes.clone());
+        }
+        let fs = filesystem(&store, &[("immutable", immutable)]);
+        fs.list(uri("run").as_uri()).unwrap();
+        for step in 0..6 {
+            read_file(&fs, &index(step)).unwrap();
+            let graph = fs.open_read(uri(&data(step)).as_uri()).unwrap();
+            graph.read_vec(LEN as u64 - 900, 900).unwrap();
+            read_file(&fs, &index(step)).unwrap();
+            assert_eq!(read_file(&fs, &data(step)).unwrap().len(), LEN);
+        }
+        let downloaded = store.state().downloaded;
+        assert!(
+            downloaded < 6 * LEN / 100 * 101,
+            "{immutable}: {downloaded}"
         );
     }
-    let fs = filesystem(&store, &[]);
-    fs.list(uri("run").as_uri()).unwrap();
-    for step in 10..25 {
-        for name in ["index", "index", "data-00000-of-00001"] {
-            read_file(&fs, &format!("run/ckpt-{step}.{name}")).unwrap();
-        }
-    }
-    let requests = std::mem::take(&mut store.state().requests);
-    let count = |end| {
-        requests
-            .iter()
-            .filter(|(_, path)| path.ends_with(end))
-            .count()
-    };
-    assert_eq!((count(".index"), count("25.data-00000-of-00001")), (30, 0));
 }
 
 #[test]

@@ -278,3 +278,17 @@ fn a_name_that_the_server_cannot_rename_to_is_written_in_place() {
     assert_eq!(store.paths(), ["a?b"]);
     assert_eq!(store.load("a?b"), b"data");
 }
+
+#[test]
+fn only_a_name_that_tensorflow_made_up_is_not_checked_for_a_directory() {
+    let random = format!("checkpoint.tmp{}", "5f".repeat(16));
+    for (name, listings) in [
+        ("a.index.tempstate7453123957214912468", 0),
+        (&random, 0),
+        ("a.tmp1", 1),
+    ] {
+        let store = Memory::default();
+        write_file(&filesystem(&store, &[]), name, b"data").unwrap();
+        assert_eq!(store.count("list"), listings, "{name}");
+    }
+}

@@ -141,10 +141,12 @@ impl Pin {
     }
 
     /// Whether the latest read was refused.
+    #[cfg(feature = "layers")]
     pub(crate) fn is_aborted(&self) -> bool {
         self.state.lock().is_aborted
     }
 
+    #[cfg(feature = "layers")]
     pub(crate) fn has_delivered(&self) -> bool {
         self.state.lock().delivered.len() > 0
     }

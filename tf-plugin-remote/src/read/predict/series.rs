@@ -14,6 +14,9 @@ use crate::store::{Key, Object};
 
 /// How much of a file is fetched before its open. The reader's window takes over from there.
 const HEAD_START: u64 = 16 << 20;
+/// TensorFlow's buffer for a checkpoint's data, and the small variable that may come before it.
+const CHECKPOINT_FIRST_READ: u64 = (1 << 20) + (4 << 10);
+const CHECKPOINT_DATA: &str = "data--of-";
 const DEEPEST: usize = 64;
 /// Threads that read shards side by side open them only roughly in order.
 const RECENT: usize = 8;
@@ -29,7 +32,7 @@ const MOST_REMEMBERED: usize = 100_000;
 #[derive(Clone, PartialEq)]
 pub struct Similar {
     directory: Key,
-    /// `None` under an immutable prefix, all of which is one series.
+    /// `None` under an immutable prefix, all of which but its checkpoints is one series.
     extension: Option<String>,
 }
 
@@ -65,18 +68,24 @@ pub struct Guess {
 impl Similar {
     /// Those with one extension, in one directory or in several side by side, as a dataset's are.
     pub fn to(key: &Key, facts: &Facts) -> Self {
-        let prefix = facts.immutable_prefix(key);
+        let extension = extension(key);
+        let is_checkpoint = [CHECKPOINT_DATA, "index"].contains(&&*extension);
+        let prefix = facts.immutable_prefix(key).filter(|_| !is_checkpoint);
         let grandparent = key.path().rsplitn(3, '/').nth(2).unwrap_or_default();
         Self {
             directory: prefix
                 .unwrap_or(&key.with_path(grandparent))
                 .without_state(),
-            extension: prefix.is_none().then(|| extension(key)),
+            extension: prefix.is_none().then_some(extension),
         }
     }
 
     pub fn is_beside(&self, other: &Self) -> bool {
         self.directory == other.directory && self.extension.is_some()
+    }
+
+    fn is_checkpoint_data(&self) -> bool {
+        self.extension.as_deref() == Some(CHECKPOINT_DATA)
     }
 
     /// The next `count` files that are known.
@@ -121,10 +130,18 @@ impl Series {
         };
         if let Some((_, scanned)) = self.recent.front().filter(|(latest, _)| latest == key) {
             // A file that is opened again says nothing about the next.
-            (prediction.expected_len, prediction.scanned) = (0, Arc::clone(scanned));
+            prediction.scanned = Arc::clone(scanned);
+            prediction.expected_len = match (similar.is_checkpoint_data(), scanned.load(Relaxed)) {
+                (true, 0) => prediction.expected_len.max(CHECKPOINT_FIRST_READ),
+                (true, _) => CHECKPOINT_FIRST_READ,
+                (false, _) => 0,
+            };
             return prediction;
         }
-        if fetcher.client.config.reading.fetches_ahead() {
+        if similar.is_checkpoint_data() {
+            // A restore opens it for the object graph at its end, and then again for the variables.
+            prediction.expected_len = 0;
+        } else if fetcher.client.config.reading.fetches_ahead() {
             self.guess_next(key, known, &prediction, similar, fetcher);
         }
         self.recent

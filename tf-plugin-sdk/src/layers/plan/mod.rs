@@ -65,7 +65,7 @@ pub trait Chunk: Send + Sync + 'static {
 
 /// Starts the fetches that a [`Window`] plans.
 pub trait Fetch<C> {
-    fn limits(&self) -> &Limits;
+    fn limits(&self) -> Limits;
 
     /// Gives `None` if the chunk would take all readers beyond `limit`. If it is for a reader that
     /// is about to wait for it, `needed_end` is where that read ends.

@@ -74,6 +74,10 @@ impl Run {
         self.request_end - self.start
     }
 
+    pub fn planned_len(&self) -> u64 {
+        self.planned_to.saturating_sub(self.start).min(LARGEST_SIZE)
+    }
+
     /// How much lies behind it.
     pub fn covered(&self) -> u64 {
         (self.next - self.start).min(LARGEST_SIZE)

@@ -56,7 +56,7 @@ impl<C: Chunk> Window<C> {
 
     /// Finds a source for `request`, and starts the fetches that should follow it.
     pub fn step(&mut self, request: Range<u64>, fetch: &impl Fetch<C>) -> Source<C> {
-        let limits = fetch.limits();
+        let limits = &fetch.limits();
         let is_first = *self.first_end.get_or_insert(request.end) == request.end;
         let known = (self.runs.iter()).position(|run| run.is_continued_at(request.start));
         let run = known.and_then(|index| self.runs.remove(index));
@@ -133,7 +133,7 @@ impl<C: Chunk> Window<C> {
 
     /// Starts parallel fetches for the rest of the read, and then for what the run has earned.
     fn plan(&mut self, run: &mut Run, held_from: u64, read_end: u64, fetch: &impl Fetch<C>) {
-        let limits = fetch.limits();
+        let limits = &fetch.limits();
         // A read can be far longer than its file, so while the end is unknown, go by what was read.
         let file_end = (self.len).unwrap_or(run.next + GROWTH * run.covered());
         let wanted_end = read_end.saturating_add(run.ahead).min(file_end);
@@ -145,7 +145,9 @@ impl<C: Chunk> Window<C> {
         // Twice what can be in flight, so that one slow fetch idles no connection.
         let widest = limits.chunk_size.saturating_mul(2 * limits.concurrency);
         let span = self.memory.share(widest, limits.ahead_memory(), run.len());
-        let len = (wanted.div_ceil(limits.concurrency)).clamp(limits.min_chunk, limits.chunk_size);
+        // Enough chunks to keep every connection busy must fit in the read, and in the memory.
+        let len = wanted.min(span / 3 * 2).div_ceil(limits.concurrency);
+        let len = len.clamp(limits.min_chunk, limits.chunk_size);
         // With room for fewer than three, a chunk would be planned only as it is needed.
         let len = len.min((span / 3).max(limits.min_chunk.div_ceil(4)));
 
@@ -159,6 +161,8 @@ impl<C: Chunk> Window<C> {
             if start + len / 2 > held_from + span.max(len) {
                 break;
             }
+            // The first are short, so that the reader has bytes soon and the link is measured soon.
+            let len = len.min((2 * run.planned_len() / limits.concurrency).max(limits.min_chunk));
             let most = if run.ahead == 0 { read_end } else { u64::MAX };
             let end = (start + len).min(most).min(self.gap_end(start));
             let Some(chunk) = fetch.start(start..end, None, limits.ahead_memory()) else {
@@ -177,7 +181,7 @@ impl<C: Chunk> Window<C> {
         is_first: bool,
         fetch: &impl Fetch<C>,
     ) -> Option<Arc<C>> {
-        let (limits, &Range { start, end }) = (fetch.limits(), request);
+        let (limits, &Range { start, end }) = (&fetch.limits(), request);
         let wider = if run.ahead > 0 {
             start..start + run.ahead.clamp(limits.min_fetch, limits.min_chunk)
         } else if is_first {

@@ -98,8 +98,8 @@ impl Reader {
 }
 
 impl Fetch<Chunk> for Reader {
-    fn limits(&self) -> &Limits {
-        &self.fetcher.limits
+    fn limits(&self) -> Limits {
+        self.fetcher.limits
     }
 
     /// A chunk that is dropped before its turn is never fetched.
