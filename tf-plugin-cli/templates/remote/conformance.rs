@@ -8,7 +8,7 @@ mod server;
 
 tf_plugin_host::conformance!(
     profile = Profile::ObjectStore,
-    with = [Ability::AtomicAppend],
+    with = [Ability::AtomicRename, Ability::AtomicAppend],
     upstream = server::start(),
     root = "{{scheme}}://{proxy}/tests",
     denied = "{{scheme}}://{proxy}/denied",
