@@ -5,17 +5,17 @@ from pathlib import Path
 
 import pytest
 
-import runner
-from harness import programs
+from tests import areas, runner
+from tests.rig import programs
 
 
-def missing_program(folder):
+def missing_program(run, folder):
     raise programs.Unavailable("install nothing")
 
 
-def skipping_test(folder):
+def skipping_test(run, folder):
     (folder / "test_it.py").write_text("import pytest\ndef test(): pytest.skip('install nothing')")
-    runner.pytest(Path(sys.executable), str(folder))
+    run.pytest(Path(sys.executable), str(folder))
 
 
 @pytest.mark.parametrize("check", [missing_program, skipping_test])
@@ -23,7 +23,7 @@ def skipping_test(folder):
 def test_a_skip_is_reported_and_fails_a_strict_run(
     monkeypatch, capsys, tmp_path, check, flags, code
 ):
-    monkeypatch.setattr(runner, "CHECKS", {"check": lambda: check(tmp_path)})
-    monkeypatch.setattr(sys, "argv", ["run", *flags])
+    monkeypatch.setattr(areas, "ALL", {"area": lambda run: check(run, tmp_path)})
+    monkeypatch.setattr(sys, "argv", ["run", "area", *flags])
     assert runner.main() == code
     assert "SKIPPED: install nothing" in capsys.readouterr().out

@@ -1,0 +1,1 @@
+"""Times each plugin beside its peers, in one run."""

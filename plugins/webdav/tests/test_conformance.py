@@ -1,0 +1,37 @@
+"""The plugin passes the conformance suite and the training jobs."""
+
+import pytest
+
+from plugins.webdav.tests import servers
+from plugins.webdav.tests.web_servers import EVERY_KIND, Nginx
+from tests.rig import environments, loopback, suite
+
+CLAIMS = ["--profile=object-store", "--with=real-directories,strict-parents,visible-after-flush"]
+
+# The usual run has the server that forgives least.
+pytestmark = pytest.mark.parametrize(
+    "kind", [pytest.param(it, marks=() if it is Nginx else pytest.mark.full) for it in EVERY_KIND]
+)
+
+
+def test_conformance(library, server, folder):
+    flags = [*CLAIMS, f"--root=dav://{server.address}/{folder.name}"]
+    environment = loopback.environment(servers.login(server.address))
+    assert "fork" in suite.assert_conforms(library, flags, environment)
+    assert list(folder.iterdir()) == []
+
+
+def test_network_faults(library, server, folder):
+    login = [f"--env={name}={value}" for name, value in servers.login("{proxy}").items()]
+    flags = [*CLAIMS, *login, f"--root=dav://{{proxy}}/{folder.name}"]
+    environment = loopback.environment(suite.quick_faults("dav"))
+    suite.assert_survives_faults(library, server.address, flags, environment)
+    assert list(folder.iterdir()) == []
+
+
+def test_jobs(library, server, folder):
+    root = f"dav://{server.address}/{folder.name}"
+    release = environments.chosen_releases()[-1]
+    environment = loopback.environment(servers.login(server.address))
+    suite.assert_jobs_pass(release, library, root, environment)
+    assert list(folder.iterdir()) == []

@@ -1,0 +1,1 @@
+"""A package, so that no installed folder named `tests` is taken for this one."""

@@ -1,1 +1,0 @@
-"""The zip plugin in TensorFlow, on local archives and on S3."""

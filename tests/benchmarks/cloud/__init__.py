@@ -1,1 +1,0 @@
-"""The cloud plugin beside its peers, on S3 behind a proxy that acts as a network."""

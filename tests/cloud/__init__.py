@@ -1,1 +1,0 @@
-"""Tests of the cloud plugin in real TensorFlow, against real servers on loopback."""

@@ -1,1 +1,0 @@
-"""The HDFS plugin against real Hadoop daemons."""

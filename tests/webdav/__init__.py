@@ -1,1 +1,0 @@
-"""The WebDAV plugin against real servers."""
