@@ -1,4 +1,4 @@
-"""A relay in front of a NameNode, which gives the answers that Hadoop 2.7 cannot be made to give."""
+"""A relay in front of a NameNode, which gives the answers that Hadoop 2.7 never does."""
 
 from __future__ import annotations
 

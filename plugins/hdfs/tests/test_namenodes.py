@@ -164,9 +164,7 @@ def test_a_checkpoint_file_that_is_replaced_amid_a_read(tf, start, relay, root, 
     assert results - {"Aborted"} == {old, new}
 
 
-def test_a_length_holds_all_that_was_flushed_if_the_file_is_just_closed(
-    tf, peer, relay, root, path
-):
+def test_a_length_holds_all_flushed_bytes_of_a_file_just_closed(tf, peer, relay, root, path):
     writers = [peer.open(f"{root}/file", "wb")]
     writers[0].write(b"flushed")
     writers[0].flush()

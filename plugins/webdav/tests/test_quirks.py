@@ -38,9 +38,7 @@ def test_a_file_that_listings_hide_is_not_left_behind_by_a_move_between_hosts(
 
 
 @on(*EVERY_KIND)
-def test_a_directory_never_replaces_one_that_took_its_new_name(
-    tf, start, root, proxy, server, folder
-):
+def test_a_directory_never_replaces_one_that_took_its_name(tf, start, root, proxy, server, folder):
     rival, direct = start(), f"dav://{server.address}/{folder.name}"
     for name in ("ours", "theirs"):
         tf.makedirs(f"{root}/{name}")

@@ -172,9 +172,7 @@ def test_a_listing_may_be_longer_than_the_limit_on_one_file(tf, root, listing):
     assert len(tf.listdir(root)) == 3000
 
 
-def test_a_move_that_deletes_its_target_and_fails_leaves_the_new_file(
-    tf, root, proxy, server, folder
-):
+def test_a_move_that_fails_after_deleting_leaves_the_new_file(tf, root, proxy, server, folder):
     def half_a_move(exchange):
         server.send("DELETE", f"/{folder.name}/file")
         faults.error(507, "Full")(exchange)

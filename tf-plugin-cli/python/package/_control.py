@@ -90,6 +90,15 @@ def publishes_on_close(uri: str) -> bool:
     return library is not None and call("publishes_on_close", uri, library=library) == ["true"]
 
 
+def take_failure() -> tf.errors.OpError | None:
+    """Return why this thread's last `isdir`, `exists` or `remove` failed.
+
+    A healthy answer, such as "not found" or "it is a file", is no failure.
+    """
+    fields = call("take_failure") if is_available() else None
+    return _error(int(fields[0]), fields[1]) if fields else None
+
+
 @contextlib.contextmanager
 def write_mode(uri: str, *, is_target_checked: bool) -> Iterator[None]:
     """Have `uri` abandoned unless it is closed, if this thread opens it meanwhile."""

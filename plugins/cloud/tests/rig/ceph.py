@@ -1,4 +1,4 @@
-"""Ceph's S3 gateway, on a cluster of one monitor and one storage daemon that keeps all in memory."""
+"""Ceph's S3 gateway, on one monitor and one storage daemon that keeps all in memory."""
 
 from __future__ import annotations
 
