@@ -65,7 +65,8 @@ def main() -> None:
 
         def measure(job: str, uri: str, expected: int) -> tuple[float, int, float]:
             with Proxy(bucket.port, latency=LATENCY) as proxy:
-                command = [python, "-m", "benchmarks.zip.workloads", job, uri, *libraries]
+                command = [str(python), "-m", "benchmarks.zip.workloads", job, uri]
+                command += map(str, libraries)
                 environment = processes.environment(bucket.variables(proxy.url))
                 size, seconds, peak = json.loads(subprocess.check_output(command, env=environment))
             if size != expected:

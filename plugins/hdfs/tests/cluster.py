@@ -136,7 +136,11 @@ class Program:
 
     def compile(self, source: Path) -> None:
         java, jars = _installation()
-        javac = [java.with_name("javac"), *(f"-J{option}" for option in _SMALL_JVM), "-proc:none"]
+        javac = [
+            str(java.with_name("javac")),
+            *(f"-J{option}" for option in _SMALL_JVM),
+            "-proc:none",
+        ]
         subprocess.run([*javac, "-cp", f"{jars}/*", "-d", self.folder, source], check=True)
 
     def attach(self) -> subprocess.Popen[bytes]:
