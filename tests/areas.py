@@ -156,6 +156,16 @@ def hdfs(run: Run) -> None:
     run.pytest(environments.clients(), "plugins/hdfs/tests")
 
 
+def macos(run: Run) -> None:
+    """clippy for macOS, and the code that it selects, run on Linux"""
+    run.pytest(environments.tools(), "tests/platforms/test_macos.py")
+
+
+def windows(run: Run) -> None:
+    """the plugins, the wheel and the tool under wine; only when named, or with --full"""
+    run.pytest(environments.clients(), "tests/platforms/test_windows.py")
+
+
 Areas = dict[str, Callable[[Run], None]]
 
 # These need only Rust, a C compiler and Python.
@@ -175,6 +185,7 @@ REST: Areas = {
     "zip": archives,
     "webdav": webdav,
     "hdfs": hdfs,
+    "macos": macos,
 }
 
-ALL = USUAL | REST
+ALL: Areas = {**USUAL, **REST, "windows": windows}

@@ -21,7 +21,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("areas", nargs="*", metavar="AREA")
     parser.add_argument("-k", default="", metavar="WORD", help="only tests with this in the name")
-    parser.add_argument("--all", action="store_true", help="run every area")
+    parser.add_argument("--all", action="store_true", help="run every area but windows")
     parser.add_argument("--rest", action="store_true", help="run what --all adds")
     parser.add_argument(
         "--full",
@@ -38,8 +38,10 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def chosen_areas(arguments: argparse.Namespace) -> list[str]:
-    if arguments.all or (arguments.full and not arguments.areas):
+    if arguments.full and not arguments.areas:
         return list(areas.ALL)
+    if arguments.all:
+        return [*areas.USUAL, *areas.REST]
     return list(areas.REST if arguments.rest else arguments.areas or areas.USUAL)
 
 

@@ -111,7 +111,7 @@ impl Crate {
     }
 
     fn run_cargo(&self) -> Result<PathBuf, String> {
-        let folder = fs::canonicalize(&self.folder).map_err(|error| error.to_string())?;
+        let folder = dunce::canonicalize(&self.folder).map_err(|error| error.to_string())?;
         let manifest = folder.join("Cargo.toml");
         if !manifest.is_file() {
             return Err("it has no Cargo.toml".into());

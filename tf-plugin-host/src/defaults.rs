@@ -4,11 +4,10 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use crate::error::code_of;
 use crate::raw::Slot;
-use crate::{Code, Error, Host, Reply, Result, Undeleted, process, uri};
+use crate::{Code, Error, Host, Reply, Result, Undeleted, os, uri};
 
 const COPY_CHUNK: usize = 128 * 1024;
 
@@ -46,7 +45,7 @@ pub(crate) fn paths_exist(
 ) -> (bool, Vec<Result<()>>) {
     let mut by_scheme: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (index, uri) in uris.iter().map(AsRef::as_ref).enumerate() {
-        let scheme = uri::scheme(uri.as_bytes());
+        let scheme = uri::scheme(uri.as_encoded_bytes());
         by_scheme.entry(scheme).or_default().push((index, uri));
     }
     let mut all = true;
@@ -88,7 +87,7 @@ pub(crate) fn create_dir_all(host: &Host, uri: &[u8]) -> Result<()> {
     let mut level = uri;
     let mut missing = Vec::new();
     while !uri::split(level).1.is_empty() {
-        let entry = OsStr::from_bytes(level);
+        let entry = &text(level);
         if host.exists(entry)? {
             match host.is_directory(entry) {
                 Ok(()) => break,
@@ -107,7 +106,7 @@ pub(crate) fn create_dir_all(host: &Host, uri: &[u8]) -> Result<()> {
     let mut built = level.to_vec();
     for name in missing.into_iter().rev() {
         built = uri::join(&built, name);
-        match host.create_dir(OsStr::from_bytes(&built)) {
+        match host.create_dir(text(&built)) {
             Err(error) if error.code() != Code::AlreadyExists => return Err(error),
             _ => {}
         }
@@ -164,8 +163,8 @@ pub(crate) fn delete_all(host: &Host, root: &OsStr) -> Reply<Undeleted> {
 pub(crate) fn copy(host: &Host, from: &OsStr, to: &OsStr) -> Result<()> {
     let reader = host.open_read(from)?;
     let mut writer = if host.is_directory(to).is_ok() {
-        let name = uri::parent_and_name(from.as_bytes()).1;
-        host.open_write(join(to, OsStr::from_bytes(name)))?
+        let name = uri::parent_and_name(from.as_encoded_bytes()).1;
+        host.open_write(join(to, &text(name)))?
     } else {
         host.open_write(to)?
     };
@@ -195,9 +194,9 @@ pub(crate) fn copy(host: &Host, from: &OsStr, to: &OsStr) -> Result<()> {
 }
 
 pub(crate) fn glob(host: &Host, pattern: &[u8]) -> Vec<OsString> {
-    let has_wildcard = |text: &[u8]| text.iter().any(|byte| b"*?[\\".contains(byte));
+    let has_wildcard = |part: &[u8]| part.iter().any(|byte| b"*?[\\".contains(byte));
     if !has_wildcard(pattern) {
-        let uri = OsStr::from_bytes(pattern);
+        let uri = &text(pattern);
         return Vec::from_iter(host.path_exists(uri).is_ok().then(|| uri.to_owned()));
     }
 
@@ -213,7 +212,7 @@ pub(crate) fn glob(host: &Host, pattern: &[u8]) -> Vec<OsString> {
         base = parent;
     }
 
-    let mut found = vec![OsStr::from_bytes(base).to_owned()];
+    let mut found = vec![text(base)];
     while let Some(level) = levels.pop() {
         let children = found.iter().flat_map(|parent| {
             let listing = host.children(parent);
@@ -222,7 +221,7 @@ pub(crate) fn glob(host: &Host, pattern: &[u8]) -> Vec<OsString> {
             names.into_iter().map(move |name| join(parent, &name))
         });
         found = children
-            .filter(|child| process::fnmatch(level, child.as_bytes()))
+            .filter(|child| os::fnmatch(level, child.as_encoded_bytes()))
             .filter(|child| match code_of(&host.is_directory(child)) {
                 None => true,
                 Some(Code::Cancelled) => false,
@@ -234,5 +233,12 @@ pub(crate) fn glob(host: &Host, pattern: &[u8]) -> Vec<OsString> {
 }
 
 fn join(parent: &OsStr, name: &OsStr) -> OsString {
-    OsString::from_vec(uri::join(parent.as_bytes(), name.as_bytes()))
+    os::os_string(uri::join(
+        parent.as_encoded_bytes(),
+        name.as_encoded_bytes(),
+    ))
+}
+
+fn text(bytes: &[u8]) -> OsString {
+    os::os_string(bytes.to_vec())
 }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::sync::Arc;
 use std::{env, fmt, thread};
 
+use crate::os;
 use crate::raw::call::{Monitor, Observer};
 use crate::raw::symbols::Built;
 use crate::raw::{self, Slot};
@@ -217,7 +217,7 @@ impl Host {
         Ok(sorted(if filesystem.has(Slot::GetMatchingPaths) {
             filesystem.get_matching_paths(pattern).into_result()?
         } else {
-            defaults::glob(self, pattern.as_bytes())
+            defaults::glob(self, pattern.as_encoded_bytes())
         }))
     }
 
@@ -231,7 +231,7 @@ impl Host {
     pub fn create_dir_all(&self, uri: impl AsRef<OsStr>) -> Result<()> {
         match self.optional(Slot::RecursivelyCreateDir, &uri)? {
             Some((filesystem, path)) => filesystem.recursively_create_dir(path),
-            None => defaults::create_dir_all(self, uri.as_ref().as_bytes()),
+            None => defaults::create_dir_all(self, uri.as_ref().as_encoded_bytes()),
         }
     }
 
@@ -307,7 +307,9 @@ impl Host {
     }
 
     pub(crate) fn route(&self, uri: &OsStr) -> Result<&raw::Filesystem> {
-        self.raw(&String::from_utf8_lossy(uri::scheme(uri.as_bytes())))
+        self.raw(&String::from_utf8_lossy(uri::scheme(
+            uri.as_encoded_bytes(),
+        )))
     }
 
     fn share_a_scheme(&self, first: &OsStr, second: &OsStr) -> Result<bool> {
@@ -355,7 +357,7 @@ fn translate(filesystem: &raw::Filesystem, uri: &OsStr) -> Result<OsString> {
     if filesystem.has(Slot::TranslateName) {
         filesystem.translate_name(uri)
     } else {
-        Ok(OsString::from_vec(uri::translate(uri.as_bytes())))
+        Ok(os::os_string(uri::translate(uri.as_encoded_bytes())))
     }
 }
 

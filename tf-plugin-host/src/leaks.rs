@@ -1,9 +1,9 @@
 //! Finds resources that an action takes and never gives back.
 
 use std::time::Duration;
-use std::{fmt, fs, thread};
+use std::{fmt, thread};
 
-use crate::process;
+use crate::os;
 
 /// A resource that grows with every repetition of an action.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,26 +32,27 @@ const GAUGES: [Gauge; 3] = [
         resource: "open descriptor(s)",
         unit: 1,
         last_round: 128,
-        read: || Some(fs::read_dir("/proc/self/fd").ok()?.count()),
+        read: os::descriptor_count,
     },
     Gauge {
         resource: "memory mapping(s)",
         unit: 1,
         last_round: 128,
-        read: || Some(fs::read_to_string("/proc/self/maps").ok()?.lines().count()),
+        read: os::mappings,
     },
     Gauge {
         resource: "bytes of heap memory",
         unit: 16,
         last_round: 512,
-        read: || Some(process::heap_in_use()),
+        read: os::heap_in_use,
     },
 ];
 
 /// Repeats `action`, and reports a descriptor, memory mapping or heap block lost on every run.
 ///
 /// An action that leaks nothing runs a handful of times, and one that leaks up to a thousand.
-/// The counts are those of the whole process, so tests that run alongside can hide a leak.
+/// The counts are those of the whole process, so tests that run alongside can hide a leak. Only
+/// Linux counts mappings and the heap.
 pub fn find_leak(mut action: impl FnMut()) -> Option<Leak> {
     action();
     let mut suspects = GAUGES.each_ref().map(|gauge| Some((gauge, 0)));

@@ -3,7 +3,7 @@
 //! [`conformance!`] gives a plugin several hundred named tests in one line. For tests of your own,
 //! [`Host`] loads a plugin and calls it as TensorFlow does, quirks included, and [`raw`] calls one
 //! slot at a time. [`proxy`] makes a server misbehave. All of them work for a plugin in any
-//! language, on Linux with glibc.
+//! language. What a system cannot check, such as a fork on Windows, is a skip with its reason.
 //!
 //! ```no_run
 //! use tf_plugin_host::{Code, Host, this_plugin};
@@ -21,15 +21,14 @@
 //! host runs whatever native code it is given, and a plugin with a memory fault can crash the
 //! process. The suite runs each case in a process of its own for that reason.
 
-#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-compile_error!("tf-plugin-host needs Linux with glibc");
-
 mod cargo;
 pub mod conformance;
 mod defaults;
 mod error;
 mod host;
 mod leaks;
+#[allow(unsafe_code)]
+mod os;
 mod plugin;
 #[allow(unsafe_code)]
 mod process;

@@ -50,7 +50,7 @@ impl Plugin {
             Source::Crate(package) => Built::Library(package.build()?),
             // Given a bare name, the dynamic linker would search the system's folders.
             Source::Code(Built::Library(path)) => {
-                Built::Library(path.canonicalize().map_err(|error| {
+                Built::Library(dunce::canonicalize(path).map_err(|error| {
                     let message = format!("cannot open {}: {error}", path.display());
                     Error::new(Code::NotFound, message)
                 })?)

@@ -3,17 +3,10 @@
 //! A program exports no symbols unless it is linked with special flags, and a dependency cannot
 //! add any. So the host loads this library into the global scope, and fills in its pointers.
 
-#![no_std]
 #![allow(non_snake_case, non_upper_case_globals)]
 
-use core::ffi::{c_char, c_int, c_uint, c_void};
-
-// Using the C library also gives the stand-in a table of symbol versions. Without one, the dynamic
-// linker dies on a plugin that was linked to TensorFlow's versioned symbols.
-#[link(name = "c")]
-unsafe extern "C" {
-    safe fn abort() -> !;
-}
+use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::process::abort;
 
 macro_rules! forward {
     ($($name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {$(
@@ -39,10 +32,4 @@ forward! {
     TF_SetStatusFromIOError(status: *mut c_void, errno: c_int, context: *const c_char);
     TF_GetCode(status: *const c_void) -> c_uint;
     TF_Message(status: *const c_void) -> *const c_char;
-}
-
-// Nothing here can panic, but a `no_std` library must name a handler.
-#[panic_handler]
-fn panic(_: &core::panic::PanicInfo) -> ! {
-    abort()
 }

@@ -43,6 +43,7 @@ mod filesystem;
 #[cfg(feature = "http")]
 pub mod http;
 mod names;
+mod os;
 mod progress;
 mod read;
 mod runtime;

@@ -34,7 +34,7 @@ pub struct Settings {
     /// The most that one of a read's parallel requests asks for. The default is 4 MiB.
     pub read_ahead_chunk_size: ByteSize,
     /// The most requests that fetch ahead, for all files together. With 1 there are none, and no
-    /// read is split. The default is 16.
+    /// read is split. The default is 16. Beyond that, the kit makes as many as the link rewards.
     pub read_ahead_concurrency: usize,
 }
 

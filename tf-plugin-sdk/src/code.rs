@@ -2,6 +2,8 @@
 
 use std::{fmt, io};
 
+use crate::raw::os;
+
 use tf_plugin_sys as sys;
 
 /// The kind of a failure: every TensorFlow status code except OK.
@@ -66,37 +68,8 @@ impl Code {
     }
 
     pub(crate) fn of_io_error(error: &io::Error) -> Self {
-        match error.raw_os_error() {
-            Some(errno) => Self::of_errno(errno),
-            None => Self::of_io_kind(error.kind()),
-        }
-    }
-
-    /// TensorFlow's own table, except that 0 is no success here.
-    fn of_errno(errno: i32) -> Self {
-        use libc::*;
-        match errno {
-            ECANCELED => Self::Cancelled,
-            E2BIG | EDESTADDRREQ | EDOM | EFAULT | EILSEQ | EINVAL | ENAMETOOLONG | ENOPROTOOPT
-            | ENOSTR | ENOTSOCK | ENOTTY | EPROTOTYPE | ESPIPE => Self::InvalidArgument,
-            ETIME | ETIMEDOUT => Self::DeadlineExceeded,
-            ENODEV | ENOENT | ENXIO | ESRCH => Self::NotFound,
-            EADDRNOTAVAIL | EALREADY | EEXIST => Self::AlreadyExists,
-            EACCES | EPERM | EROFS => Self::PermissionDenied,
-            EDQUOT | EMFILE | EMLINK | ENFILE | ENOBUFS | ENODATA | ENOMEM | ENOSPC | ENOSR
-            | EUSERS => Self::ResourceExhausted,
-            EADDRINUSE | EBADF | EBUSY | ECHILD | EISCONN | EISDIR | ENOTBLK | ENOTCONN
-            | ENOTDIR | ENOTEMPTY | EPIPE | ESHUTDOWN | ETXTBSY => Self::FailedPrecondition,
-            EDEADLK | ESTALE => Self::Aborted,
-            EFBIG | EOVERFLOW | ERANGE => Self::OutOfRange,
-            EAFNOSUPPORT | ENOSYS | ENOTSUP | EPFNOSUPPORT | EPROTONOSUPPORT | ESOCKTNOSUPPORT
-            | EXDEV => Self::Unimplemented,
-            EAGAIN | ECONNABORTED | ECONNREFUSED | ECONNRESET | EHOSTDOWN | EHOSTUNREACH
-            | EINTR | ENETDOWN | ENETRESET | ENETUNREACH | ENOLCK | ENOLINK | ENONET => {
-                Self::Unavailable
-            }
-            _ => Self::Unknown,
-        }
+        let known = error.raw_os_error().and_then(os::code_of);
+        known.unwrap_or_else(|| Self::of_io_kind(error.kind()))
     }
 
     /// The kind that says no more than the code does.

@@ -115,11 +115,12 @@ pub mod prelude {
     };
 }
 
-/// What [`export_plugin!`] expands to. It is not public API.
+/// What [`export_plugin!`] expands to, and what the remote kit shares. It is not public API.
 #[doc(hidden)]
 pub mod __private {
     pub use tf_plugin_sys::TF_FilesystemPluginInfo;
 
     pub use crate::export::{is_routable, occurrences};
+    pub use crate::raw::os::FileExt;
     pub use crate::shim::{Control, Declaration, Plugin, Registration, control, register};
 }

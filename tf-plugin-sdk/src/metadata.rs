@@ -1,11 +1,10 @@
 //! What a filesystem says about a path and about the entries of a directory.
 
 use std::hash::{Hash, Hasher};
-use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::MetadataExt;
 use std::time::SystemTime;
 use std::{fmt, fs};
 
+use crate::raw::os;
 use crate::uri::Printable;
 
 /// What [`Filesystem::stat`](crate::Filesystem::stat) knows about a file or directory.
@@ -84,17 +83,11 @@ impl Metadata {
 
 impl From<fs::Metadata> for Metadata {
     fn from(local: fs::Metadata) -> Self {
-        let changed = (local.ctime(), local.ctime_nsec());
         Self {
             len: if local.is_dir() { 0 } else { local.len() },
             is_dir: local.is_dir(),
             modified: local.modified().ok(),
-            version: Some(Version::new((
-                local.dev(),
-                local.ino(),
-                local.len(),
-                changed,
-            ))),
+            version: Some(Version::new(os::state_of(&local))),
         }
     }
 }
@@ -206,7 +199,7 @@ impl From<fs::DirEntry> for Entry {
         let kind = local
             .file_type()
             .map_or(EntryKind::Unknown, EntryKind::from);
-        Self::new(local.file_name().into_vec(), kind)
+        Self::new(local.file_name().into_encoded_bytes(), kind)
     }
 }
 

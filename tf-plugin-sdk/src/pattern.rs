@@ -10,7 +10,7 @@ use crate::{Code, Error, Result, Uri, UriBuf};
 ///
 /// The rules are TensorFlow's. `*`, `?` and `[...]` match within one name, including names that
 /// start with a dot, and a backslash escapes. `**` is the same as `*`. A trailing slash is ignored.
-/// The scheme and the authority hold no wildcards.
+/// The scheme and the authority hold no wildcards. On Windows a backslash from TensorFlow is a slash.
 ///
 /// ```
 /// use tf_plugin_sdk::Pattern;

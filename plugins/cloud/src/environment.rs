@@ -42,6 +42,7 @@ impl Environment {
     }
 
     /// A URL, or a bare `host[:port]` that is given `default_scheme`.
+    #[cfg(feature = "az")]
     pub fn endpoint(
         &self,
         name: &str,

@@ -22,6 +22,10 @@ mod web;
 use environment::Environment;
 use tf_plugin_sdk::prelude::*;
 
+/// The services take thousands of requests a second, so the link alone decides how many pay.
+#[cfg(any(feature = "s3", feature = "az"))]
+const MOST_FETCHES: usize = 128;
+
 export_plugin! {
     #[cfg(feature = "s3")]
     "s3" => |options: &Options| s3::filesystem(options, &Environment::of_process()),

@@ -7,10 +7,9 @@ use std::io::{self, ErrorKind, Seek};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{FallocateFlags, fallocate};
 use tf_plugin_sdk::prelude::*;
 
-use crate::hints;
+use crate::{hints, os};
 
 /// A file to copy, and what `stat` said of it.
 pub struct Source<'a>(pub &'a File, pub &'a Metadata);
@@ -37,7 +36,8 @@ enum Failure {
 impl Source<'_> {
     fn create(&self, path: &Path) -> io::Result<()> {
         let Source(_, original) = self;
-        let write = |file: &File| hints::with_room(file, 0, original.len(), || self.pour(file));
+        let write =
+            |file: &File| hints::with_room(file, 0, original.len(), || self.copy_into(file));
         match through_temporary(path, original, write) {
             Ok(()) => Ok(()),
             Err(Failure::Writing(error)) => Err(error),
@@ -46,7 +46,7 @@ impl Source<'_> {
                 let mut options = OpenOptions::new();
                 options.write(true).mode(original.mode() & 0o777);
                 let file = options.create_new(true).open(path)?;
-                let written = self.pour(&file).and_then(|()| close(file));
+                let written = self.copy_into(&file).and_then(|()| close(file));
                 written.inspect_err(|_| drop(fs::remove_file(path)))
             }
         }
@@ -56,7 +56,9 @@ impl Source<'_> {
         // A rename alone would replace a file that the user may not write to.
         let destination = OpenOptions::new().write(true).open(path)?;
         if !old.is_file() {
-            return self.pour(&destination).and_then(|()| close(destination));
+            return self
+                .copy_into(&destination)
+                .and_then(|()| close(destination));
         }
         // A link in /proc can lead to a file that has no name.
         let target = follow_links(path);
@@ -68,7 +70,7 @@ impl Source<'_> {
             // It keeps its owner and mode where we may set them; not every mount lets us.
             let _ = fchown(file, Some(old.uid()), Some(old.gid()));
             let _ = file.set_permissions(permissions_of(old));
-            self.pour(file)
+            self.copy_into(file)
         };
         match through_temporary(&target, old, write) {
             Ok(()) => Ok(()),
@@ -90,21 +92,21 @@ impl Source<'_> {
         shortage: Option<io::Error>,
     ) -> io::Result<()> {
         let len = self.1.len();
-        let room = fallocate(&file, FallocateFlags::KEEP_SIZE, 0, len).map_err(io::Error::from);
+        let room = os::reserve(&file, 0, len);
         if room.as_ref().is_err_and(|error| !is_lack_of_space(error)) {
             shortage.map_or(Ok(()), Err)?;
             drop(file);
             let file = File::create(path)?;
-            return self.pour(&file).and_then(|()| close(file));
+            return self.copy_into(&file).and_then(|()| close(file));
         }
-        let copied = room.and_then(|()| self.pour(&file));
+        let copied = room.and_then(|()| self.copy_into(&file));
         copied.inspect_err(|_| hints::release_unwritten(&file, len))?;
         let end = file.stream_position()?;
         file.set_len(end).and_then(|()| close(file))
     }
 
     /// `io::copy` stays inside the kernel, through `copy_file_range`.
-    fn pour(&self, mut destination: &File) -> io::Result<()> {
+    fn copy_into(&self, mut destination: &File) -> io::Result<()> {
         io::copy(&mut { self.0 }, &mut destination).map(drop)
     }
 

@@ -8,11 +8,12 @@ use std::io;
 use std::mem::{self, MaybeUninit};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, RawDir, fstat, openat, unlinkat};
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, Stat, fstat, openat, unlinkat};
 use rustix::io::Errno;
 use rustix::path::Arg;
 use tf_plugin_sdk::prelude::*;
 
+use crate::os;
 use crate::parallel::{LEAST_SHARE, in_shares};
 
 /// How many levels keep their descriptor. Higher ones are opened again on the way back up.
@@ -57,7 +58,7 @@ struct Level {
 enum Directory {
     Open(OwnedFd),
     /// With its device and inode, to know it again.
-    Closed(u64, u64),
+    Closed(Box<Stat>),
 }
 
 impl<'a> Walk<'a> {
@@ -123,17 +124,8 @@ impl<'a> Walk<'a> {
             }
         };
         let (mut subdirectories, mut failures) = (Vec::new(), Vec::new());
-        let mut entries = RawDir::new(&directory, &mut self.buffer);
-        while let Some(entry) = entries.next() {
-            let entry = match entry {
-                Ok(entry) => entry,
-                Err(error) => {
-                    failures.push((error, CString::default(), 0));
-                    break;
-                }
-            };
-            let name = entry.file_name();
-            let result = match entry.file_type() {
+        let listed = os::for_each_entry(&directory, &mut self.buffer, |name, kind| {
+            let result = match kind {
                 _ if name == c"." || name == c".." => Ok(()),
                 FileType::Directory => Err(Errno::ISDIR),
                 _ => unlinkat(&directory, name, AtFlags::empty()),
@@ -141,9 +133,12 @@ impl<'a> Walk<'a> {
             match result {
                 Ok(()) => {}
                 Err(Errno::ISDIR) => subdirectories.push(name.to_owned()),
+                // macOS says this of a directory.
+                Err(Errno::PERM) if kind == FileType::Unknown => subdirectories.push(name.into()),
                 Err(error) => failures.push((error, name.to_owned(), 1)),
             }
-        }
+        });
+        failures.extend(listed.err().map(|error| (error, CString::default(), 0)));
         self.levels.push(Level {
             name,
             directory: Directory::Open(directory),
@@ -206,16 +201,16 @@ impl Directory {
         if let Self::Open(directory) = self
             && let Ok(stat) = fstat(directory)
         {
-            *self = Self::Closed(stat.st_dev, stat.st_ino);
+            *self = Self::Closed(Box::new(stat));
         }
     }
 
     fn reopen_above(&mut self, child: &Self) -> Result<(), Errno> {
-        if let (Self::Closed(device, inode), Self::Open(child)) = (&*self, child) {
+        if let (Self::Closed(known), Self::Open(child)) = (&*self, child) {
             let directory = open_directory(child, c"..").or(Err(Errno::STALE))?;
             let stat = fstat(&directory)?;
             // The subtree was moved, and what is above it now is not ours to delete.
-            if (stat.st_dev, stat.st_ino) != (*device, *inode) {
+            if (stat.st_dev, stat.st_ino) != (known.st_dev, known.st_ino) {
                 return Err(Errno::STALE);
             }
             *self = Self::Open(directory);

@@ -3,11 +3,12 @@
 use std::io;
 use std::mem::MaybeUninit;
 
-use rustix::fs::{FileType, Mode, OFlags, RawDir};
+use rustix::fs::{FileType, Mode, OFlags};
 use rustix::io::Errno;
 use tf_plugin_sdk::Segment;
 use tf_plugin_sdk::prelude::*;
 
+use crate::os;
 use crate::parallel::in_shares;
 
 pub fn glob(pattern: &Pattern) -> Result<Vec<UriBuf>> {
@@ -58,14 +59,10 @@ fn for_each_entry(
 ) -> Result<()> {
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
     let listed = rustix::fs::open(uri.local_path()?, flags, Mode::empty()).and_then(|directory| {
-        let mut entries = RawDir::new(directory, buffer);
-        while let Some(entry) = entries.next().transpose()? {
-            match entry.file_name().to_bytes() {
-                b"." | b".." => {}
-                name => visit(name, entry.file_type()),
-            }
-        }
-        Ok(())
+        os::for_each_entry(&directory, buffer, |name, kind| match name.to_bytes() {
+            b"." | b".." => {}
+            name => visit(name, kind),
+        })
     });
     match listed {
         Ok(()) | Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => Ok(()),

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use rustix::fs::{Advice, FallocateFlags, fadvise, fallocate, fstatfs};
+use crate::os;
 
 /// Below this, a hint costs more than it saves.
 const LARGE: u64 = 1 << 20;
@@ -10,7 +10,7 @@ const LARGE: u64 = 1 << 20;
 /// Widens the kernel's read-ahead, as TensorFlow reads nearly every large file from front to back.
 pub fn will_read(file: &File, len: u64) {
     if len >= LARGE {
-        let _ = fadvise(file, 0, None, Advice::Sequential);
+        os::advise_sequential(file);
     }
 }
 
@@ -19,11 +19,10 @@ pub fn will_read(file: &File, len: u64) {
 /// On ext4, one allocation for the whole range is cheaper than accounting for each block as it
 /// comes. Other filesystems are left alone: on Btrfs, for one, this would turn compression off.
 pub fn with_room<T>(file: &File, offset: u64, len: u64, write: impl FnOnce() -> T) -> T {
-    const EXT4: rustix::fs::FsWord = 0xEF53;
-    if len < LARGE || !fstatfs(file).is_ok_and(|filesystem| filesystem.f_type == EXT4) {
+    if len < LARGE || !os::is_on_ext4(file) {
         return write();
     }
-    let _ = fallocate(file, FallocateFlags::KEEP_SIZE, offset, len);
+    let _ = os::reserve(file, offset, len);
     let outcome = write();
     release_unwritten(file, offset + len);
     outcome

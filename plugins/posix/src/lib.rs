@@ -11,6 +11,7 @@ mod copy;
 mod delete;
 mod glob;
 mod hints;
+mod os;
 mod parallel;
 mod reader;
 mod region;

@@ -44,7 +44,9 @@ impl Store for Dav {
     // WebDAV's DELETE and MOVE destroy whatever is in their way, and a broken PUT leaves half a
     // file. So for this shape the kit looks before it acts, and writes under a hidden name.
     fn capabilities(&self) -> Capabilities {
-        let shape = Capabilities::directories().non_atomic_rename();
+        let shape = Capabilities::directories()
+            .non_atomic_rename()
+            .sinks_only_append();
         match self.has_atomic_put {
             true => shape.atomic_writes(),
             false => shape,

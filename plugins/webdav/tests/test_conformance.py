@@ -3,10 +3,12 @@
 import pytest
 
 from plugins.webdav.tests import servers
-from plugins.webdav.tests.web_servers import EVERY_KIND, Nginx
+from plugins.webdav.tests.web_servers import EVERY_KIND, Apache, Lighttpd, Nginx, WebServer
 from tests.rig import environments, loopback, suite
 
 CLAIMS = ["--profile=object-store", "--with=real-directories,strict-parents,visible-after-flush"]
+
+LIMITS = {Nginx: [], Apache: [], Lighttpd: []}
 
 # The usual run has the server that forgives least.
 pytestmark = pytest.mark.parametrize(
@@ -16,8 +18,14 @@ pytestmark = pytest.mark.parametrize(
 
 def test_conformance(library, server, folder):
     flags = [*CLAIMS, f"--root=dav://{server.address}/{folder.name}"]
+    groups = {"fork", "rivals"}
+    if isinstance(server, WebServer):
+        flags += [f"--{name}=dav://{server.address}/{name}" for name in ("denied", "full")]
+        flags += [f"--mirror={folder}", *(f"--expect-fail={it}" for it in LIMITS[type(server)])]
+        groups |= {"denied", "full", "mirror"}
     environment = loopback.environment(servers.login(server.address))
-    assert "fork" in suite.assert_conforms(library, flags, environment)
+    may_skip = f"{suite.LEFT_OUT}|link"
+    assert groups <= suite.assert_conforms(library, flags, environment, may_skip)
     assert list(folder.iterdir()) == []
 
 

@@ -28,7 +28,9 @@ def test_rmtree_removes_a_link_and_leaves_its_target(tf, root, proxy, folder, to
 
 @pytest.mark.parametrize("kind", [Apache])
 @pytest.mark.parametrize("top", ["run", "run/inputs/data"])
-def test_rmtree_fails_on_a_link_that_the_server_cannot_delete(tf, root, folder, top):
+@pytest.mark.parametrize("other_file", ["notes", "index.html"])
+def test_rmtree_fails_on_a_link_that_the_server_cannot_delete(tf, root, folder, top, other_file):
+    (folder / "run/inputs" / other_file).touch()
     with pytest.raises(TensorFlowError):
         tf.rmtree(f"{root}/{top}")
     assert contents(folder / "dataset") == {"file": b"data"}

@@ -53,9 +53,10 @@ def test_a_git_dependency_is_pinned(run, tool, git_url, tmp_path):
 def test_the_workflow_is_valid_and_refuses_a_tag_of_another_version(run, demofs):
     workflow = demofs / ".github/workflows/wheels.yml"
     checkers = programs.conda_prefix("actionlint", "shellcheck") / "bin"
-    run(checkers / "actionlint", workflow, PATH=f"{checkers}:{os.environ['PATH']}")
+    ours = REPOSITORY / ".github/workflows/test.yml"
+    run(checkers / "actionlint", workflow, ours, PATH=f"{checkers}:{os.environ['PATH']}")
 
-    _, check = re.findall(r"run: \|\n((?: {10}.*\n)+)", workflow.read_text())
+    _, check, _ = re.findall(r"run: \|\n((?: {10}.*\n)+)", workflow.read_text())
     step = ["bash", "-ec", textwrap.dedent(check)]
     run("cargo", "metadata", "--format-version=1", cwd=demofs)
     run(*step, cwd=demofs, GITHUB_REF_NAME="v0.1.0")

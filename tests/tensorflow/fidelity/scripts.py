@@ -73,7 +73,7 @@ def quirks(scheme: str, folder: Path) -> Iterator[Line]:
     for sizes in [["1048572"], ["1048572", "4"], ["1048572", "1048572", "10"]]:
         yield ["write", f"{root}/f", *sizes, "close"]
         yield ["read_file", f"{root}/f"]
-        yield ["read_file_to_string", f"{root}/f"]
+        yield from ([verb, f"{root}/f"] for verb in ("read_file_to_string", "size", "region"))
     for name in NAMES[-6:]:
         yield ["write", f"{root}/{name}", "10", "close"]
         yield ["read_file", f"{root}/{name}"]

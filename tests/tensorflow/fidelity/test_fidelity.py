@@ -108,7 +108,7 @@ def test_the_script_reaches_both_success_and_failure(transcripts, scheme):
 @pytest.mark.parametrize("release", environments.chosen_releases())
 def test_a_plugin_that_links_to_tensorflow_is_checked_without_it(release, tmp_path):
     package = environments.site_packages(environments.tensorflow(release)) / "tensorflow"
-    sources = HERE.parent / "crates" / "c-plugins" / "c"
+    sources = HERE.parents[1] / "rust/c-plugins/c"
     library = tmp_path / "linked.so"
     files = [sources / "correct.c", *sources.glob("reference*.c")]
     linking = [f"-L{package}", "-l:libtensorflow_framework.so.2"]

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 import tensorflow as tf
 
@@ -7,6 +9,10 @@ from tests.rig.files import read, write
 gfile = tf.io.gfile
 
 
+needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
+
+
+@needs_fork
 def test_parent_and_child_both_work_after_a_fork(folder):
     contents = bytes(range(256)) * 8192
     write(f"{folder}/parent", contents)
@@ -22,6 +28,7 @@ def test_parent_and_child_both_work_after_a_fork(folder):
     assert inherited.read() == contents[10:]
 
 
+@needs_fork
 def test_a_child_leaves_its_parents_writer_alone(folder):
     writers = [gfile.GFile(f"{folder}/f", "wb")]
     writers[0].write(b"before ")

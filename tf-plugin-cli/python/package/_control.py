@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import functools
 import os
 import sys
 from collections.abc import Iterator
 
 import tensorflow as tf
 
+from . import _os
 from ._plugin import LIBRARY
 
 _VERSION = 1
@@ -18,6 +18,8 @@ _VERSION = 1
 # Every wheel adds its library, so that one's `copytree` is as quick on another's schemes.
 _LIBRARIES: list[str] = vars(sys).setdefault("_tf_plugin_libraries", [])
 _LIBRARIES.append(LIBRARY)
+
+_TABLES: dict[str, _Table | None] = {}
 
 _Call = ctypes.CFUNCTYPE(
     ctypes.c_int,
@@ -33,15 +35,13 @@ class _Table(ctypes.Structure):
 
 
 def _table(library: str) -> _Table | None:
-    try:
-        return _loaded_table(library)
-    except OSError:
-        return None
+    if library not in _TABLES and (loaded := _os.loaded(library)):
+        _TABLES[library] = _table_of(loaded)
+    return _TABLES.get(library)
 
 
-@functools.lru_cache(maxsize=None)
-def _loaded_table(library: str) -> _Table | None:
-    entry = getattr(ctypes.CDLL(library, mode=os.RTLD_NOLOAD), "tf_plugin_control", None)
+def _table_of(library: ctypes.CDLL) -> _Table | None:
+    entry = getattr(library, "tf_plugin_control", None)
     if entry is None:
         return None
     entry.argtypes, entry.restype = [ctypes.c_uint32], ctypes.POINTER(_Table)

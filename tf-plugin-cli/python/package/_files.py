@@ -6,6 +6,7 @@ import contextlib
 import io
 import os
 import shutil
+import sys
 import tempfile
 import weakref
 from collections.abc import Iterator
@@ -131,6 +132,7 @@ class _Writer(io.BufferedIOBase):
     def __init__(self, uri: str, mode: str) -> None:
         self.name, self.mode = uri, mode
         self._failure: BaseException | None = None
+        self._is_in_block = False
         self._ending = contextlib.ExitStack()
         is_longer = mode == "ab" and tf.io.gfile.exists(uri)
         self._position: int = tf.io.gfile.stat(uri).length if is_longer else 0
@@ -168,7 +170,13 @@ class _Writer(io.BufferedIOBase):
         if failure is not None:
             raise failure
         super().close()
-        self._ending.close()
+        # A wrapper closes the file as an exception passes. The block's end knows if it was caught.
+        if not (self._is_in_block and sys.exc_info()[1]):
+            self._ending.close()
+
+    def __enter__(self) -> _Writer:
+        self._is_in_block = True
+        return super().__enter__()
 
     def __exit__(
         self,
@@ -176,6 +184,7 @@ class _Writer(io.BufferedIOBase):
         cause: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
+        self._is_in_block = False
         return self.close() if cause is None else self.abandon(cause)
 
     def __del__(self) -> None:

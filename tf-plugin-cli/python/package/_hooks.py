@@ -35,7 +35,7 @@ def _reporting(change: Callable[..., None]) -> Callable[..., None]:
     def change_and_report(name: Any, *value: Any) -> None:
         change(name, *value)
         # `os.environ` takes note only after this call.
-        if os.environb.get(os.fsencode(name)) != next(map(os.fsencode, value), None):
+        if os.environ.get(os.fsdecode(name)) != next(map(os.fsdecode, value), None):
             _control.call("variable_changed", os.fsdecode(name))
 
     return change_and_report

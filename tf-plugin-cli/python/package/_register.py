@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-import ctypes
-import os
 import warnings
 from collections.abc import Sequence
 
 import tensorflow as tf
 
-from . import _adapters, _hooks
+from . import _adapters, _hooks, _os
 from ._plugin import LIBRARY, SCHEMES
 
 
 def register() -> None:
+    if tuple(map(int, tf.__version__.split(".")[:2])) < _os.OLDEST_TENSORFLOW:
+        oldest = ".".join(map(str, _os.OLDEST_TENSORFLOW))
+        raise ImportError(
+            f"On this system {__package__} needs TensorFlow {oldest} or later: {tf.__version__} "
+            "would register its schemes and then not find them",
+            name=__package__,
+        )
     free = _free_schemes()
     # The program may have registered the library by its path.
-    if not free and _is_loaded():
+    if not free and _os.loaded(LIBRARY):
         _adapt(SCHEMES)
         return
     try:
@@ -41,11 +46,3 @@ def _adapt(schemes: Sequence[str]) -> None:
 def _free_schemes() -> list[str]:
     registered = tf.io.gfile.get_registered_schemes()
     return [scheme for scheme in SCHEMES if scheme not in registered]
-
-
-def _is_loaded() -> bool:
-    try:
-        ctypes.CDLL(LIBRARY, mode=os.RTLD_NOLOAD)
-    except OSError:
-        return False
-    return True

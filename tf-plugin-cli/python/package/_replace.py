@@ -36,13 +36,23 @@ def replacing(target: str) -> Iterator[str]:
         yield temporary
         if is_local and os.path.exists(target):
             shutil.copymode(target, temporary)
-        tf.io.gfile.rename(temporary, target, overwrite=True)
     except BaseException:
         # A forked child that exits unwinds its parent's block too.
         if os.getpid() == opener:
             with contextlib.suppress(tf.errors.OpError):
                 tf.io.gfile.remove(temporary)
         raise
+    try:
+        tf.io.gfile.rename(temporary, target, overwrite=True)
+    except tf.errors.OpError as error:
+        # A rename may delete its target and then fail, which leaves this as the only copy.
+        with contextlib.suppress(tf.errors.OpError):
+            if tf.io.gfile.exists(target):
+                tf.io.gfile.remove(temporary)
+                temporary = ""
+        if not temporary:
+            raise
+        raise type(error)(None, None, f"{error.message}. The new file is {temporary}") from None
 
 
 def _is_writable_file(path: str) -> bool:

@@ -1,8 +1,7 @@
 //! Where a new plugin gets the SDK, the remote kit and the mock host. None is on crates.io.
 
 use std::collections::BTreeMap;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
@@ -18,6 +17,7 @@ pub const REMOTE: &str = "tf-plugin-remote";
 
 const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'/')
+    .remove(b':')
     .remove(b'-')
     .remove(b'.')
     .remove(b'_')
@@ -50,7 +50,7 @@ impl Source {
     /// Takes the top of a checkout, or one of the crates in it.
     pub fn checkout(typed: &Path) -> Result<Self> {
         let folder =
-            fs::canonicalize(typed).with_context(|| format!("--path {}", typed.display()))?;
+            dunce::canonicalize(typed).with_context(|| format!("--path {}", typed.display()))?;
         let holds_both = |top: &&Path| {
             [SDK, HOST]
                 .iter()
@@ -141,11 +141,10 @@ fn git_url(typed: &str) -> Result<String> {
     let typed = typed.trim();
     Ok(if typed.contains("://") {
         typed.strip_prefix("git+").unwrap_or(typed).to_owned()
-    } else if let Ok(folder) = fs::canonicalize(typed) {
-        format!(
-            "file://{}",
-            percent_encode(folder.as_os_str().as_bytes(), ESCAPED_IN_PATHS)
-        )
+    } else if let Ok(folder) = dunce::canonicalize(typed) {
+        let path = folder.to_string_lossy().replace(MAIN_SEPARATOR, "/");
+        let path = percent_encode(path.trim_start_matches('/').as_bytes(), ESCAPED_IN_PATHS);
+        format!("file:///{path}")
     } else if let Some((host, path)) = typed.split_once(':') {
         format!("ssh://{host}/{}", path.trim_start_matches('/'))
     } else {
@@ -180,6 +179,7 @@ mod tests {
                 "git@example.com:team/a.git",
                 "ssh://git@example.com/team/a.git",
             ),
+            #[cfg(unix)]
             ("/usr/", "file:///usr"),
         ] {
             assert_eq!(git_url(typed).unwrap(), url);

@@ -13,6 +13,7 @@ use cargo_metadata::Message;
 use cargo_metadata::diagnostic::DiagnosticLevel;
 
 use super::library::Library;
+use super::platform::{OLDEST_MACOS, Platform};
 use super::project::Project;
 use super::tools::Tools;
 use crate::features::Features;
@@ -30,7 +31,7 @@ pub struct Build {
     #[arg(long, value_name = "NAME", default_value = "release")]
     profile: String,
 
-    /// Build for another processor, as with aarch64-unknown-linux-gnu
+    /// Build for another processor or system, as with aarch64-unknown-linux-gnu
     #[arg(long, value_name = "TRIPLE", value_parser = target)]
     target: Option<String>,
 
@@ -74,6 +75,11 @@ impl Build {
         tools: &Tools,
     ) -> Result<Library> {
         let attempt = |glibc| self.compile(self.cargo(glibc, target, tools)?, project);
+        let platform = target.and_then(Platform::of_target);
+        if !platform.unwrap_or_else(Platform::here).is_linux() {
+            ensure!(self.glibc.is_none(), "--glibc is for Linux");
+            return attempt(Glibc::System);
+        }
         let outcome = attempt(self.glibc.unwrap_or(Glibc::Version(OLDEST_GLIBC)));
         let was_asked_for = self.glibc.is_some() || target.is_some();
         match outcome {
@@ -104,7 +110,8 @@ impl Build {
         cargo
             .args(["rustc", "--lib", messages])
             .arg(format!("--profile={}", self.profile))
-            .args(self.features.flags());
+            .args(self.features.flags())
+            .env("MACOSX_DEPLOYMENT_TARGET", OLDEST_MACOS);
         match glibc {
             Glibc::Version(minor) => {
                 let this_machine = format!("{}-unknown-linux-gnu", env::consts::ARCH);
@@ -146,7 +153,7 @@ impl Build {
                 {
                     let mut files = artifact.filenames.into_iter();
                     library = files
-                        .find(|it| it.extension() == Some("so"))
+                        .find(|it| matches!(it.extension(), Some("so" | "dylib" | "dll")))
                         .map(Into::into);
                 }
                 _ => {}
@@ -162,15 +169,17 @@ impl Build {
 }
 
 fn target(typed: &str) -> Result<String> {
-    let machine = match typed.trim().trim_end_matches("-unknown-linux-gnu") {
-        "x86_64" | "amd64" => "x86_64",
-        "aarch64" | "arm64" => "aarch64",
-        _ => bail!(
-            "TensorFlow has Linux wheels for x86_64-unknown-linux-gnu and \
-             aarch64-unknown-linux-gnu. To choose a glibc, pass --glibc"
-        ),
+    let triple = match typed.trim().trim_end_matches("-unknown-linux-gnu") {
+        "x86_64" | "amd64" => "x86_64-unknown-linux-gnu",
+        "aarch64" | "arm64" => "aarch64-unknown-linux-gnu",
+        _ => typed.trim(),
     };
-    Ok(format!("{machine}-unknown-linux-gnu"))
+    ensure!(
+        Platform::of_target(triple).is_some(),
+        "TensorFlow has wheels for x86_64-unknown-linux-gnu, aarch64-unknown-linux-gnu, \
+         aarch64-apple-darwin and x86_64-pc-windows-msvc. To choose a glibc, pass --glibc"
+    );
+    Ok(triple.to_owned())
 }
 
 fn glibc(typed: &str) -> Result<Glibc> {

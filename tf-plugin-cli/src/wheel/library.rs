@@ -1,16 +1,17 @@
 //! The shared library that goes into a wheel.
 
-use std::env::consts::ARCH;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use tf_plugin_host::Plugin;
+
+use super::platform::Platform;
 
 pub struct Library {
     path: PathBuf,
-    machine: &'static str,
+    platform: Platform,
 }
 
 impl Library {
@@ -19,29 +20,26 @@ impl Library {
         File::open(typed)
             .and_then(|file| file.take(20).read_to_end(&mut header))
             .with_context(|| format!("cannot read {}", typed.display()))?;
-        // An ELF header ends these bytes with the file's type, 3 for a library, and its processor.
-        let machine = match header[..] {
-            [0x7f, b'E', b'L', b'F', .., 3, 0, 62, 0] => "x86_64",
-            [0x7f, b'E', b'L', b'F', .., 3, 0, 183, 0] => "aarch64",
-            // Loading it will show whether it suits this machine.
-            [0x7f, b'E', b'L', b'F', ..] => ARCH,
-            _ => bail!("{} is not a Linux shared library", typed.display()),
-        };
-        let path = fs::canonicalize(typed)?;
-        Ok(Self { path, machine })
+        let platform = Platform::of_header(&header).with_context(|| {
+            format!(
+                "{} is not a shared library for a system that has TensorFlow",
+                typed.display()
+            )
+        })?;
+        let path = dunce::canonicalize(typed)?;
+        Ok(Self { path, platform })
     }
 
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// The processor, as a wheel's tag spells it.
-    pub fn machine(&self) -> &'static str {
-        self.machine
+    pub fn platform(&self) -> Platform {
+        self.platform
     }
 
     pub fn runs_here(&self) -> bool {
-        self.machine == ARCH
+        self.platform == Platform::here()
     }
 
     pub fn schemes(&self) -> Result<Vec<String>> {

@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use cargo_metadata::Package;
 
+use super::platform::Platform;
 use super::project::Project;
 use super::version;
 
@@ -64,13 +65,13 @@ impl<'a> Distribution<'a> {
     }
 
     /// Writes the `.dist-info` folder, all but the file list, which packing adds.
-    pub fn write(&self, tree: &Path, machine: &str) -> Result<()> {
+    pub fn write(&self, tree: &Path, platform: Platform) -> Result<()> {
         let words = self.name.split(['-', '_']).filter(|word| !word.is_empty());
         let name = words.collect::<Vec<_>>().join("_").to_lowercase();
         let folder = tree.join(format!("{name}-{}.dist-info", self.version));
         fs::create_dir_all(&folder)?;
         fs::write(folder.join("METADATA"), self.metadata()?)?;
-        fs::write(folder.join("WHEEL"), wheel_file(machine))?;
+        fs::write(folder.join("WHEEL"), wheel_file(platform))?;
         match self.package {
             Some(package) => copy_licences(package, &folder.join("licenses")),
             None => Ok(()),
@@ -164,11 +165,10 @@ fn copy_licences(package: &Package, folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The plain Linux tag is a start, which auditwheel replaces with one that the library earns.
-fn wheel_file(machine: &str) -> String {
+fn wheel_file(platform: Platform) -> String {
     let version = env!("CARGO_PKG_VERSION");
     format!(
         "Wheel-Version: 1.0\nGenerator: tf-plugin {version}\nRoot-Is-Purelib: false\n\
-         Tag: py3-none-linux_{machine}\n"
+         Tag: py3-none-{platform}\n"
     )
 }

@@ -4,6 +4,7 @@ mod build;
 mod library;
 mod metadata;
 mod package;
+mod platform;
 mod preload;
 mod project;
 mod python_source;
@@ -47,7 +48,7 @@ pub struct Arguments {
     #[arg(long, value_parser = version::parse)]
     version: Option<String>,
 
-    /// A scheme of a library for another processor, which cannot be asked here (may be repeated)
+    /// A scheme of a library for another system or processor, which cannot be asked here (may be repeated)
     #[arg(long, value_name = "NAME", value_parser = library::scheme)]
     scheme: Vec<String>,
 
@@ -84,11 +85,11 @@ pub fn run(arguments: Arguments) -> Result<()> {
 
     let staging = tools.staging_folder()?;
     let tree = staging.path().join("tree");
-    package::write(&tree, &distribution, library.path(), &schemes)?;
+    package::write(&tree, &distribution, &library, &schemes)?;
     source.write(&tree.join(module))?;
     preload::build(&tree.join(module), &library, &tools)?;
-    distribution.write(&tree, library.machine())?;
-    let wheel = tools.pack(&tree, library.path(), staging.path())?;
+    distribution.write(&tree, library.platform())?;
+    let wheel = tools.pack(&tree, &library, staging.path())?;
 
     let destination = arguments.out.join(wheel.file_name().unwrap_or_default());
     fs::create_dir_all(&arguments.out)
@@ -103,7 +104,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
 }
 
 impl Arguments {
-    /// Only running a plugin tells its schemes, so another processor's needs a twin or a flag.
+    /// Only running a plugin tells its schemes, so another system's needs a twin or a flag.
     fn schemes(
         &self,
         library: &Library,
@@ -125,7 +126,7 @@ impl Arguments {
         ensure!(
             self.library.is_none(),
             "a library for {} cannot run here to tell its schemes: name each with --scheme",
-            library.machine()
+            library.platform()
         );
         eprintln!("Building for this machine too, to learn the schemes. --scheme saves that");
         let twin = self.build.for_this_machine(crate_of(project)?, tools)?;

@@ -5,14 +5,16 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::library::Library;
 use super::metadata::Distribution;
 
 /// Each file under `python/package`, by its path there.
 const PACKAGE: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/package.rs"));
 
 /// What else the package holds or defines. Python takes a `.so` file for a module.
-const OTHER_NAMES: [&str; 8] = [
+const OTHER_NAMES: [&str; 9] = [
     "plugin",
+    "plugin.dll",
     "preload",
     "schemes.txt",
     "version.txt",
@@ -36,7 +38,7 @@ fn module_of(path: &str) -> &str {
 pub fn write(
     tree: &Path,
     distribution: &Distribution<'_>,
-    library: &Path,
+    library: &Library,
     schemes: &[String],
 ) -> Result<()> {
     let module = distribution.module();
@@ -49,7 +51,10 @@ pub fn write(
     fs::write(folder.join("schemes.txt"), schemes.join("\n"))?;
     fs::write(folder.join("version.txt"), distribution.version())?;
     // Not `fs::copy`, which would keep a read-only mode and so stop patchelf.
-    fs::write(folder.join("plugin.so"), fs::read(library)?)?;
+    fs::write(
+        folder.join(library.platform().library_name()),
+        fs::read(library.path())?,
+    )?;
 
     let startup = include_str!("../../python/startup.py");
     fs::write(tree.join(format!("_{module}_startup.py")), startup)?;

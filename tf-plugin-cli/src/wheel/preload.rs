@@ -7,6 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use super::library::Library;
+use super::platform::Platform;
 use super::tools::Tools;
 
 /// It is C, so that a few kilobytes and no runtime enter every process that inherits the variable.
@@ -14,6 +15,9 @@ const SOURCE: &str = include_str!("../../preload/preload.c");
 
 /// Compiles `preload.so` into `folder`, so that it runs wherever `library` does.
 pub fn build(folder: &Path, library: &Library, tools: &Tools) -> Result<()> {
+    let Platform::Linux(machine) = library.platform() else {
+        return Ok(());
+    };
     let work = tools.staging_folder()?;
     fs::write(work.path().join("preload.c"), SOURCE)?;
     let mut compiler;
@@ -23,7 +27,7 @@ pub fn build(folder: &Path, library: &Library, tools: &Tools) -> Result<()> {
         compiler.args(["-nostdlib", "-Wl,--no-as-needed", "-l:libdl.so.2"]);
     } else {
         compiler = tools.zig()?;
-        let target = format!("--target={}-linux-gnu.2.17", library.machine());
+        let target = format!("--target={machine}-linux-gnu.2.17");
         compiler.args(["cc", &target, "-ldl"]);
     }
     let output = compiler

@@ -1,6 +1,5 @@
 //! The crate that a wheel is made of.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -27,7 +26,7 @@ pub struct Settings {
 impl Project {
     /// Takes the folder or its manifest.
     pub fn open(typed: &Path) -> Result<Self> {
-        let mut folder = fs::canonicalize(typed).with_context(|| typed.display().to_string())?;
+        let mut folder = dunce::canonicalize(typed).with_context(|| typed.display().to_string())?;
         if folder.ends_with("Cargo.toml") {
             folder.pop();
         }
@@ -48,7 +47,7 @@ impl Project {
         if !Path::new("Cargo.toml").is_file() {
             return Ok(None);
         }
-        Self::read(&fs::canonicalize(".")?)
+        Self::read(&dunce::canonicalize(".")?)
     }
 
     pub fn target_folder(&self) -> &Path {

@@ -9,8 +9,15 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
+use super::library::Library;
+use super::platform::Platform;
+
 /// auditwheel runs patchelf when the plugin needs a shared library to be bundled.
-const PACKERS: &[&str] = &["auditwheel>=6.4,<7", "patchelf>=0.17", "wheel>=0.45,<1"];
+const PACKERS: &[&str] = &[
+    "auditwheel>=6.4,<7",
+    "patchelf>=0.17; sys_platform == 'linux'",
+    "wheel>=0.45,<1",
+];
 
 /// Zig's minor releases change flags that cargo-zigbuild has to translate, so they move together.
 const ZIG: &[&str] = &["cargo-zigbuild==0.24.*", "ziglang==0.17.*"];
@@ -58,7 +65,7 @@ impl Tools {
 
     pub fn check_importable(&self, module: &str) -> Result<()> {
         ensure!(
-            run(Command::new("python3").args(["-c", IMPORTABLE, module]))? == "True",
+            run(python().args(["-c", IMPORTABLE, module]))? == "True",
             "`import {module}` cannot reach the plugin, because Python already uses that name: \
              set another `name` under [lib] in Cargo.toml, or pass --name"
         );
@@ -98,10 +105,13 @@ impl Tools {
     }
 
     /// Makes a wheel of `tree` somewhere in `work`, with the widest tag that is true of it.
-    pub fn pack(&self, tree: &Path, library: &Path, work: &Path) -> Result<PathBuf> {
+    pub fn pack(&self, tree: &Path, library: &Library, work: &Path) -> Result<PathBuf> {
         let mut wheel = self.python()?;
         wheel.args(["-m", "wheel", "pack"]).arg(tree);
         run(wheel.arg("--dest-dir").arg(work))?;
+        if !library.platform().is_linux() {
+            return wheel_in(work);
+        }
 
         let tagged = work.join("tagged");
         let mut auditwheel = self.python()?;
@@ -112,25 +122,29 @@ impl Tools {
         auditwheel.arg("--exclude=libtensorflow*");
         // The copy in `tree` has lost the libraries that lay beside the original.
         let name = "AUDITWHEEL_LD_LIBRARY_PATH";
-        auditwheel.env(name, with_folder(name, &library.with_file_name(""))?);
+        auditwheel.env(name, with_folder(name, &library.path().with_file_name(""))?);
         run(&mut auditwheel)?;
         wheel_in(&tagged)
     }
 
     /// A Python that has the packers.
     fn python(&self) -> Result<Command> {
-        let mut python = Command::new("python3");
+        let mut python = self::python();
         python.env("PYTHONPATH", &self.packers);
         python.env("PATH", with_folder("PATH", &self.packers.join("bin"))?);
         Ok(python)
     }
 }
 
+fn python() -> Command {
+    Command::new(Platform::here().python())
+}
+
 /// Installs into a folder of its own, which leaves the user's Python as it is.
 fn pip_install(cache: &Path, requirements: &[&str]) -> Result<PathBuf> {
     // pip picks the releases that suit the interpreter, so each interpreter has its own.
     let tag = "import sys; print(sys.implementation.cache_tag)";
-    let interpreter = run(Command::new("python3").args(["-c", tag]))?;
+    let interpreter = run(python().args(["-c", tag]))?;
     let mut hasher = DefaultHasher::new();
     requirements.hash(&mut hasher);
     let folder = cache.join(format!("{interpreter}-{:016x}", hasher.finish()));
@@ -141,7 +155,7 @@ fn pip_install(cache: &Path, requirements: &[&str]) -> Result<PathBuf> {
             folder.display()
         );
         let partial = tempfile::tempdir_in(cache)?;
-        let mut pip = Command::new("python3");
+        let mut pip = python();
         pip.args(["-m", "pip", "install", "--quiet", "--no-user", "--target"]);
         pip.arg(partial.path()).args(requirements);
         run(pip.env("PIP_REQUIRE_VIRTUALENV", "0"))?;
@@ -161,9 +175,10 @@ fn with_folder(variable: &str, folder: &Path) -> Result<OsString> {
 
 /// Returns the command's output. What it prints matters to the user only if it fails.
 fn run(command: &mut Command) -> Result<String> {
+    let python = Platform::here().python();
     let output = command
         .output()
-        .context("cannot run python3, which building a wheel needs")?;
+        .with_context(|| format!("cannot run {python}, which building a wheel needs"))?;
     let name = command
         .get_args()
         .take(2)
@@ -172,7 +187,7 @@ fn run(command: &mut Command) -> Result<String> {
     let errors = String::from_utf8_lossy(&output.stderr);
     ensure!(
         output.status.success(),
-        "`python3 {}` failed:\n{}",
+        "`{python} {}` failed:\n{}",
         name.display(),
         errors.trim_end()
     );

@@ -13,13 +13,23 @@ permissions:
 
 jobs:
   test:
-    runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v6
       - run: cargo test
 
   build:
-    runs-on: ubuntu-latest
+    strategy:
+      matrix:
+        os: [ubuntu-latest, macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    defaults:
+      run:
+        shell: bash
     steps:
       - uses: actions/checkout@v6
       - name: Install the tf-plugin of the commit that Cargo.toml names
@@ -35,12 +45,17 @@ jobs:
             echo "The tag is $GITHUB_REF_NAME, and Cargo.toml has the version $version"
             exit 1
           fi
-      - run: rustup target add aarch64-unknown-linux-gnu
-      - run: tf-plugin wheel --glibc 2.17
-      - run: tf-plugin wheel --glibc 2.17 --target aarch64-unknown-linux-gnu
+      - name: Build for both of Linux's processors
+        if: runner.os == 'Linux'
+        run: |
+          rustup target add aarch64-unknown-linux-gnu
+          tf-plugin wheel --glibc 2.17
+          tf-plugin wheel --glibc 2.17 --target aarch64-unknown-linux-gnu
+      - run: tf-plugin wheel
+        if: runner.os != 'Linux'
       - uses: actions/upload-artifact@v6
         with:
-          name: wheels
+          name: wheels-${{ runner.os }}
           path: dist
           if-no-files-found: error
 
@@ -56,6 +71,6 @@ jobs:
     steps:
       - uses: actions/download-artifact@v7
         with:
-          name: wheels
+          merge-multiple: true
           path: dist
       - uses: pypa/gh-action-pypi-publish@release/v1

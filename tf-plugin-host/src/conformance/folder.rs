@@ -1,5 +1,6 @@
 //! The one folder that a run works in, and what a worker does to make and remove it.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
@@ -11,7 +12,7 @@ use super::profile::{Abilities, Profile};
 use super::settings::{PLACEHOLDER, Settings};
 use super::verdict::{Stop, Verdict, cannot_run, describe, ensure};
 use crate::error::code_of;
-use crate::{Code, Host, Result, uri};
+use crate::{Code, Host, Result, os, uri};
 
 pub(super) const FIXTURE_ADVICE: &str = "The root must show what the fixture holds. Unless the \
     plugin shows local files as scheme:///path, pass `--root URI --fixture FOLDER`, with a local \
@@ -75,7 +76,7 @@ impl Folder {
         let origin = &root[..origin.len()];
         // A root with a host, or with no path, says nothing about this machine's disk.
         let may_be_local = origin.ends_with('/') && path != "/";
-        let local = Some(PathBuf::from(&path)).filter(|it| may_be_local && it.is_dir());
+        let local = Some(os::local_path(&path)).filter(|it| may_be_local && it.is_dir());
 
         let (mode, local) = match (settings.profile, &settings.fixture) {
             (Profile::Posix, None) => (Mode::Posix, local),
@@ -102,7 +103,7 @@ impl Folder {
                 .then(|| uri.replace(PLACEHOLDER, &settings.server(None)))
         };
         let mirror = settings.mirror.as_ref().map(|mirror| {
-            fs::canonicalize(mirror)
+            dunce::canonicalize(mirror)
                 .map_err(|cause| cannot_run(format!("the mirror {}: {cause}", mirror.display())))
         });
         let is_described = settings.fixture.is_some() || mirror.is_some();
@@ -329,10 +330,10 @@ impl Folder {
             return Ok(());
         }
         for name in names {
-            let child = Path::new(&self.uri).join(name);
+            let child = OsString::from_iter([self.uri.as_ref(), "/".as_ref(), &*name]);
             if host.delete_all(&child).status.is_err() {
                 // The slot may be the broken part, and the primitives sound.
-                let _ = crate::defaults::delete_all(host, child.as_os_str());
+                let _ = crate::defaults::delete_all(host, &child);
             }
         }
         let deleted = host.delete_all(&self.uri).status;
@@ -364,9 +365,9 @@ fn fixture_mode(fixture: &Path) -> io::Result<Mode> {
 
 fn local_uri(scheme: &str, folder: &Path) -> Result<String> {
     let unusable = |cause| cannot_run(format!("cannot work in {}: {cause}", folder.display()));
-    let folder = fs::canonicalize(folder).map_err(|error| unusable(error.to_string()))?;
+    let folder = dunce::canonicalize(folder).map_err(|error| unusable(error.to_string()))?;
     let path = folder
         .to_str()
         .ok_or_else(|| unusable("its name is not UTF-8".into()))?;
-    Ok(format!("{scheme}://{path}"))
+    Ok(format!("{scheme}://{}", os::uri_path(path)))
 }

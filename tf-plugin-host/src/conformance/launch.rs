@@ -1,24 +1,23 @@
 //! Starts another copy of this program, which loads the plugin and never reaches `main`.
 //!
-//! The two talk in lines of JSON, over a socket that the copy gets as its standard input.
+//! The two talk in lines of JSON over a socket.
 
 use std::env;
 use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Write};
-use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::os::{self, Socket};
 use crate::raw::symbols::Built;
 use crate::{Host, Result, process};
 
-// What a copy is for, which it gets in place of `argv[0]`.
-pub(super) const WORKER: &str = "tf-plugin-worker";
-pub(super) const RIVAL: &str = "tf-plugin-rival";
+// What a copy is for, which it gets as its argument.
+pub(super) const WORKER: &str = "--tf-plugin-worker";
+pub(super) const RIVAL: &str = "--tf-plugin-rival";
 
 /// What each copy loads.
 pub(super) struct Plugins {
@@ -42,29 +41,32 @@ enum Location {
 
 pub(super) fn command(role: &str) -> io::Result<Command> {
     let mut command = Command::new(env::current_exe()?);
-    command.arg0(role);
+    command.arg(role);
     Ok(command)
 }
 
-/// Takes the command, as it holds the copy's end of the socket, which must close with the copy.
+/// A read from the socket waits for `patience` at most.
 pub(super) fn spawn(
-    mut command: Command,
+    command: Command,
     plugins: &Plugins,
     task: impl Serialize,
-) -> io::Result<(Child, UnixStream)> {
+    patience: Option<Duration>,
+) -> io::Result<(Child, Socket)> {
     let locate = |plugin: &Built| match plugin {
         Built::Library(path) => Location::Library(path.into()),
         Built::Entry(entry) => Location::Offset(process::offset_of(*entry)),
     };
-    let (socket, theirs) = UnixStream::pair()?;
+    let (child, socket) = os::spawn_worker(command)?;
+    socket.set_read_timeout(patience)?;
     let others = Vec::from_iter(plugins.others.iter().map(locate));
-    send(&socket, (locate(&plugins.tested), others, task))?;
-    Ok((command.stdin(OwnedFd::from(theirs)).spawn()?, socket))
+    // If the copy has died already, the wait for its answer says how.
+    let _ = send(&socket, (locate(&plugins.tested), others, task));
+    Ok((child, socket))
 }
 
 /// In the copy: the other half of [`spawn`].
-pub(super) fn accept<T: DeserializeOwned>() -> io::Result<(Plugins, T, BufReader<UnixStream>)> {
-    let mut socket = BufReader::new(UnixStream::from(process::become_worker()?));
+pub(super) fn accept<T: DeserializeOwned>() -> io::Result<(Plugins, T, BufReader<Socket>)> {
+    let mut socket = BufReader::new(os::become_worker()?);
     let (tested, others, task): (_, Vec<_>, _) = receive(&mut socket)?;
     let find = |location| match location {
         Location::Library(path) => Built::Library(path.into()),
@@ -74,7 +76,7 @@ pub(super) fn accept<T: DeserializeOwned>() -> io::Result<(Plugins, T, BufReader
     Ok((Plugins { tested, others }, task, socket))
 }
 
-pub(super) fn send(mut socket: &UnixStream, message: impl Serialize) -> io::Result<()> {
+pub(super) fn send(mut socket: &Socket, message: impl Serialize) -> io::Result<()> {
     socket.write_all((serde_json::to_string(&message)? + "\n").as_bytes())
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use super::step::Step;
-use crate::{process, uri};
+use crate::{os, uri};
 
 /// Paths are clean and relative to the folder, which is the empty path and always exists.
 #[derive(Clone, Default)]
@@ -132,7 +132,7 @@ impl Model {
         if pattern.is_empty() {
             return vec![""];
         }
-        let matches = |path: &&str| process::fnmatch(pattern.as_bytes(), path.as_bytes());
+        let matches = |path: &&str| os::fnmatch(pattern.as_bytes(), path.as_bytes());
         self.paths().filter(matches).collect()
     }
 

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Code, Error};
+use crate::{Code, Error, os};
 
 /// The semantics that a plugin is held to: a preset of [`Ability`]s.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -95,7 +95,13 @@ impl Profile {
             Self::ObjectStore => &[],
             Self::ReadOnly => &[Ability::AnyName, Ability::LongNames, Ability::LocalDisk],
         };
-        (claimed.iter().copied()).fold(Abilities::default(), Abilities::with)
+        let is_kept_by_this_disk = |ability: &Ability| match ability {
+            Ability::LongNames => os::HAS_LONG_PATHS,
+            Ability::ExactErrors => os::HAS_EXACT_ERRORS,
+            _ => true,
+        };
+        let claimed = claimed.iter().copied().filter(is_kept_by_this_disk);
+        claimed.fold(Abilities::default(), Abilities::with)
     }
 }
 

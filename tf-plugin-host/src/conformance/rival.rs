@@ -3,7 +3,6 @@
 //! It is a fresh process and no fork, so it shares no cache, lock or connection with the case.
 
 use std::io::{self, BufReader};
-use std::os::unix::net::UnixStream;
 use std::process::Child;
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::channel::Channel;
 use super::launch::{self, Plugins};
 use super::verdict::{Stop, Verdict, describe};
+use crate::os::Socket;
 use crate::{Code, Error, Host, Layout, Result};
 
 /// Something that either process can do. Each takes whole URIs.
@@ -66,13 +66,13 @@ type Status = Result<(), (u32, String)>;
 
 pub(super) struct Rival {
     process: Child,
-    socket: BufReader<UnixStream>,
+    socket: BufReader<Socket>,
     channel: Arc<Channel>,
 }
 
 impl Rival {
     pub(super) fn start(plugins: &Plugins, channel: &Arc<Channel>) -> Verdict<Self> {
-        let (process, socket) = launch::spawn(launch::command(launch::RIVAL)?, plugins, ())?;
+        let (process, socket) = launch::spawn(launch::command(launch::RIVAL)?, plugins, (), None)?;
         Ok(Self {
             process,
             socket: BufReader::new(socket),

@@ -1,21 +1,19 @@
 //! Makes the run's folder under the root, and removes it.
 
-use std::fs::{self, DirBuilder};
-use std::io;
-use std::os::unix::fs::DirBuilderExt;
+use std::{fs, io};
 
 use super::folder::{FIXTURE_ADVICE, Folder, Mode};
 use super::supervisor::Supervisor;
 use super::verdict::{Stop, cannot_run};
 use super::worker::Task;
-use crate::Result;
+use crate::{Result, os};
 
 /// Makes the run's folder and tries it. Returns the cause if nothing in it can work.
 pub(super) fn create(folder: &Folder, supervisor: &Supervisor) -> Result<Option<String>> {
     if let Some(local) = &folder.local
         && (folder.mode == Mode::Planted || folder.mode.is_writable() && folder.is_temporary)
     {
-        let made = DirBuilder::new().mode(0o700).create(local);
+        let made = os::create_private_dir(local);
         made.map_err(|error| cannot_run(format!("cannot make {}: {error}", local.display())))?;
     }
     if folder.is_temporary

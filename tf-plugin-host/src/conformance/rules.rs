@@ -6,6 +6,7 @@ use super::model::{Model, Place, clean, is_beneath};
 use super::profile::{Abilities, Ability};
 use super::step::Step;
 use crate::Code::{self, AlreadyExists, FailedPrecondition, InvalidArgument, NotFound};
+use crate::os;
 
 /// The acceptable answers. `None` stands for OK.
 #[derive(Default)]
@@ -68,7 +69,19 @@ impl fmt::Display for Allowed {
     }
 }
 
+/// Where the local disk is vague about a name of the wrong kind, a plugin may be too.
 pub(super) fn allowed(model: &Model, step: Step, abilities: Abilities) -> Allowed {
+    let allowed = allowed_everywhere(model, step, abilities);
+    let is_exact = match step {
+        Step::DeleteFile(_) => os::HAS_EXACT_UNLINK,
+        _ => os::HAS_EXACT_ERRORS,
+    };
+    let is_vague = !is_exact && allowed.permits(Some(FailedPrecondition));
+    let may_miss = is_vague && !os::HAS_EXACT_ERRORS;
+    (allowed.or(is_vague, Code::PermissionDenied)).or(may_miss, NotFound)
+}
+
+fn allowed_everywhere(model: &Model, step: Step, abilities: Abilities) -> Allowed {
     use Place::*;
     let is_flat = !abilities.contains(Ability::RealDirectories);
     let implies_parents = !abilities.contains(Ability::StrictParents);

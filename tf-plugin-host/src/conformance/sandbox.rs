@@ -1,5 +1,7 @@
 //! What a case works with: a host, a folder of its own, and a model of what that holds.
 
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -187,6 +189,23 @@ impl<'a> Sandbox<'a> {
                 self.channel.send('!', "");
                 Ok(rival)
             }
+        }
+    }
+
+    /// Skips if the files are on this machine's disk, and that would refuse or confuse the names.
+    pub(super) fn require_names(&self, names: &[impl AsRef<OsStr>]) -> Verdict {
+        if names.is_empty() || self.folder.local.is_none() && self.folder.mirror.is_none() {
+            return Ok(());
+        }
+        let names = BTreeSet::from_iter(names.iter().map(|name| name.as_ref().to_owned()));
+        let trial = tempfile::tempdir()?;
+        for name in &names {
+            let _ = fs::write(trial.path().join(name), "");
+        }
+        let kept = fs::read_dir(&trial)?.filter_map(|entry| Some(entry.ok()?.file_name()));
+        match BTreeSet::from_iter(kept) == names {
+            true => Ok(()),
+            false => Err(Stop::skip("this machine's disk cannot keep such names")),
         }
     }
 

@@ -15,12 +15,15 @@ use super::verdict::{
 };
 use crate::error::code_of;
 use crate::raw::Slot;
-use crate::{Code, Result, Undeleted, Writer};
+use crate::{Code, Result, Undeleted, Writer, os};
 
 impl Sandbox<'_> {
     /// Sets the scene: through the plugin, or on disk if it is read-only. The standard fixture
     /// has the scene already, which is only checked.
     pub(super) fn given(&mut self, steps: &[Step]) -> Verdict {
+        let paths = steps.iter().flat_map(|step| step.paths());
+        let odd = paths.filter(|path| !is_plain(path) && !path.contains('/'));
+        self.require_names(&Vec::from_iter(odd))?;
         let (false, Some(local)) = (self.mode().is_writable(), self.folder.local.clone()) else {
             return steps.iter().try_for_each(|&step| self.step(step).map(drop));
         };
@@ -141,6 +144,9 @@ impl Sandbox<'_> {
 
     /// Skips a step whose outcome is not the plugin's to decide.
     fn require_fair(&self, step: Step) -> Verdict {
+        if os::SEPARATES_BY_BACKSLASH && step.paths().iter().any(|path| path.contains('\\')) {
+            return Err(Stop::skip("on Windows a backslash is a slash"));
+        }
         let is_special = |path: &&str| {
             self.model.place(path) == Place::Directory || clean(path) != *path || !is_plain(path)
         };

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::File;
+use std::io::ErrorKind::{TimedOut, WouldBlock};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
-use std::os::unix::net::UnixStream;
 use std::process::{Child, Command};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
@@ -18,14 +18,8 @@ use super::settings::Settings;
 use super::transcript::{Finished, Transcript};
 use super::verdict::{Stop, cannot_run};
 use super::worker::{self, Task};
+use crate::os::{self, Socket};
 use crate::{Result, process};
-
-/// glibc's heap checker. It catches overruns of one byte, and frees of what it never handed out.
-const HEAP_CHECKER: &str = "libc_malloc_debug.so.0";
-
-/// Turns the checker on, and fills fresh and freed memory with junk.
-const HEAP_SETTINGS: &str =
-    "glibc.malloc.check=3:glibc.malloc.perturb=90:glibc.malloc.tcache_count=0";
 
 pub(super) struct Supervisor {
     plugins: Plugins,
@@ -83,8 +77,8 @@ impl Supervisor {
         command
             .stdout(output.try_clone()?)
             .stderr(output.try_clone()?);
-        let (mut child, socket) = launch::spawn(command, &self.plugins, task)?;
-        socket.set_read_timeout(Some(Duration::from_millis(50)))?;
+        let tick = Some(Duration::from_millis(50));
+        let (mut child, socket) = launch::spawn(command, &self.plugins, task, tick)?;
 
         let mut transcript = Transcript::default();
         let waited = self.follow(kind, socket, &mut child, &mut transcript, set_waiting);
@@ -103,8 +97,7 @@ impl Supervisor {
         let mut command = launch::command(launch::WORKER)?;
         // A sanitizer or valgrind is preloaded already, and does the job better.
         if env::var_os("LD_PRELOAD").is_none() && kind != Kind::Fork {
-            command.env("LD_PRELOAD", HEAP_CHECKER);
-            command.env("GLIBC_TUNABLES", HEAP_SETTINGS);
+            command.envs(os::heap_checker().into_iter().flatten());
         }
         command.envs(self.environment(task));
         Ok(command)
@@ -119,7 +112,7 @@ impl Supervisor {
     fn follow(
         &self,
         kind: Kind,
-        socket: UnixStream,
+        socket: Socket,
         child: &mut Child,
         transcript: &mut Transcript,
         set_waiting: &mut dyn FnMut(bool),
@@ -144,7 +137,7 @@ impl Supervisor {
                 }
                 // Having read once more since the exit, we have all that it said.
                 _ if has_exited => return None,
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                Err(error) if matches!(error.kind(), WouldBlock | TimedOut) => {}
                 // The socket closes just before the process ends, unless the plugin closed it.
                 _ => thread::sleep(Duration::from_micros(200)),
             }

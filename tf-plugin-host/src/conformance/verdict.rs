@@ -55,7 +55,10 @@ impl From<Error> for Stop {
 
 impl From<io::Error> for Stop {
     fn from(error: io::Error) -> Self {
-        Self::fail("the suite's own work on the local disk to succeed", error)
+        match error.kind() {
+            io::ErrorKind::Unsupported => Self::Skip(error.to_string()),
+            _ => Self::fail("the suite's own work on the local disk to succeed", error),
+        }
     }
 }
 

@@ -5,20 +5,21 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::{env, fs, io, mem};
+use std::{env, io, mem};
 
 use serde::{Deserialize, Serialize};
 
 use super::channel::Channel;
 use super::findings::Findings;
 use super::folder::Folder;
+use super::kind::Kind;
 use super::launch::Plugins;
 use super::sandbox::{Job, Sandbox};
 use super::verdict::{Stop, Verdict, expect_eq};
 use super::{cases, launch, rival};
 use crate::proxy::{Port, Proxy};
 use crate::raw::symbols::{self, Built};
-use crate::{Host, Layout, process};
+use crate::{Host, Layout, os};
 
 const LINKING_ADVICE: &str = "the library leaves TensorFlow's functions undefined, and most \
     releases keep them out of the global scope. Link it to libtensorflow_framework.so.2, or look \
@@ -59,16 +60,12 @@ pub(super) struct Answer {
 }
 
 // Taking over before `main` lets any program run the suite, whatever its `main` does.
-#[used]
-#[allow(unsafe_code)]
-// SAFETY: the section holds pointers to C functions, and this is one.
-#[unsafe(link_section = ".init_array")]
-static BEFORE_MAIN: extern "C" fn() = serve_if_worker;
+os::before_main!(serve_if_worker);
 
 /// Runs before `main` in every program that links this crate, and returns unless the suite has
 /// started this process.
 extern "C" fn serve_if_worker() {
-    let role = env::args_os().next().unwrap_or_default();
+    let role = env::args_os().nth(1).unwrap_or_default();
     let served = match role.to_str() {
         Some(launch::WORKER) => serve(),
         Some(launch::RIVAL) => rival::serve(),
@@ -78,7 +75,7 @@ extern "C" fn serve_if_worker() {
         eprintln!("{}: {error}", role.display());
     }
     // Like TensorFlow, this runs the plugin's exit handlers but not its `cleanup`.
-    std::process::exit(0);
+    os::exit();
 }
 
 fn serve() -> io::Result<()> {
@@ -153,11 +150,14 @@ pub(super) fn perform(plugins: &Plugins, task: Task, channel: &Arc<Channel>) -> 
         },
         Task::Case(job) => {
             let (case, mode) = (cases::named(&job.name), job.folder.mode);
+            if case.kind == Kind::Network {
+                os::require_resets()?;
+            }
             let is_locked_out = job.folder.is_denied_by_mode && case.needs.is_denied();
             let run = || case.conclude(in_sandbox(&mut host, job, &case.run), mode);
             // The threads that the plugin starts at its first use then have no privileges either.
             match is_locked_out {
-                true => process::without_privileges(run)?,
+                true => os::without_privileges(run)?,
                 false => run(),
             }
         }
@@ -178,8 +178,8 @@ pub(super) fn perform(plugins: &Plugins, task: Task, channel: &Arc<Channel>) -> 
 }
 
 /// What the whole process shares, and a stray `chdir` or `close(0)` would change.
-fn surroundings() -> [Option<PathBuf>; 2] {
-    ["/proc/self/cwd", "/proc/self/fd/0"].map(|link| fs::read_link(link).ok())
+fn surroundings() -> (Option<PathBuf>, Option<(u64, u64)>) {
+    (env::current_dir().ok(), os::identity(0))
 }
 
 fn start_proxy(task: &Task) -> crate::Result<Option<Proxy>> {

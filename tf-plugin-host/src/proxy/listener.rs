@@ -8,12 +8,14 @@ use std::time::Duration;
 
 use socket2::{Domain, Socket, Type};
 
+use crate::os;
+
 type Serve = dyn Fn(TcpStream) -> io::Result<()> + Send + Sync;
 
 /// Bound and never listening, so that no other program is given the port between listeners.
 pub(crate) struct Port {
     pub(crate) address: SocketAddr,
-    _reservation: Socket,
+    _reservation: Option<Socket>,
 }
 
 impl Port {
@@ -23,7 +25,7 @@ impl Port {
         let address = socket.local_addr()?.as_socket();
         Ok(Self {
             address: address.ok_or(io::ErrorKind::AddrNotAvailable)?,
-            _reservation: socket,
+            _reservation: os::CAN_HOLD_PORTS.then_some(socket),
         })
     }
 }
@@ -38,7 +40,12 @@ fn bind(address: SocketAddr) -> io::Result<Socket> {
 pub(super) struct Listener {
     port: Port,
     serve: Arc<Serve>,
-    socket: Mutex<Option<Arc<Socket>>>,
+    socket: Mutex<Option<Listening>>,
+}
+
+struct Listening {
+    socket: Arc<Socket>,
+    thread: thread::JoinHandle<()>,
 }
 
 impl Listener {
@@ -58,7 +65,7 @@ impl Listener {
         self.port.address
     }
 
-    fn socket(&self) -> MutexGuard<'_, Option<Arc<Socket>>> {
+    fn socket(&self) -> MutexGuard<'_, Option<Listening>> {
         self.socket.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -68,24 +75,32 @@ impl Listener {
         if current.is_none() {
             let (socket, serve) = (Arc::new(bind(self.address())?), Arc::clone(&self.serve));
             socket.listen(1024)?;
-            *current = Some(Arc::clone(&socket));
-            thread::spawn(move || accept(&socket, &serve));
+            let shared = Arc::clone(&socket);
+            let thread = thread::spawn(move || accept(&shared, &serve));
+            *current = Some(Listening { socket, thread });
         }
         Ok(())
     }
 
     /// From now on, the kernel refuses connections.
     pub(super) fn close(&self) {
-        if let Some(socket) = self.socket().take() {
-            // This cannot fail on a socket that listens, and it wakes `accept`.
-            let _ = socket.shutdown(Shutdown::Both);
+        let mut current = self.socket();
+        // Linux stops listening at a shutdown. Elsewhere the thread must wake and drop the socket.
+        if let Some(Listening { socket, thread }) = current.take()
+            && !(os::CAN_HOLD_PORTS && socket.shutdown(Shutdown::Both).is_ok())
+        {
+            drop(socket);
+            // A client may have woken it first.
+            let _ = TcpStream::connect(self.address());
+            let _ = thread.join();
         }
     }
 }
 
-fn accept(socket: &Socket, serve: &Arc<Serve>) {
+fn accept(socket: &Arc<Socket>, serve: &Arc<Serve>) {
     loop {
         match socket.accept() {
+            _ if Arc::strong_count(socket) == 1 => return,
             Ok((client, _)) => {
                 let serve = Arc::clone(serve);
                 // If it cannot be served, the client sees its connection end.

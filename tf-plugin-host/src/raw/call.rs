@@ -3,7 +3,6 @@
 use std::ffi::{OsStr, c_char};
 use std::fmt;
 use std::mem;
-use std::os::unix::ffi::OsStrExt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tf_plugin_sys::TF_Status;
@@ -77,7 +76,7 @@ impl Call<'_> {
     /// Lends a terminated string until the call ends.
     pub(super) fn lend(&mut self, text: &OsStr) -> *mut c_char {
         self.note_subject(text);
-        let terminated = [text.as_bytes(), b"\0"].concat();
+        let terminated = [text.as_encoded_bytes(), b"\0"].concat();
         let mut lent = Guarded::default();
         lent.fill(&terminated);
         let pointer = lent.pointer();

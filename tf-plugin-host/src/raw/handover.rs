@@ -2,11 +2,10 @@
 
 use std::collections::HashSet;
 use std::ffi::{CStr, OsString, c_char, c_int, c_void};
-use std::mem::MaybeUninit;
-use std::os::unix::ffi::OsStringExt;
 
 use super::buffer::JUNK_WORD;
 use super::call::{Call, Monitor};
+use crate::os::{is_static, os_string};
 
 /// The plugin's two memory hooks.
 #[derive(Clone, Copy)]
@@ -38,13 +37,6 @@ impl Hooks {
             has_static_arena,
         }
     }
-}
-
-/// Whether `pointer` lies inside a loaded program or library.
-fn is_static(pointer: *const c_void) -> bool {
-    let mut info = MaybeUninit::uninit();
-    // SAFETY: `dladdr` compares the address without reading through it, and only writes `info`.
-    unsafe { libc::dladdr(pointer, info.as_mut_ptr()) != 0 }
 }
 
 /// The blocks handed over in one call.
@@ -91,7 +83,7 @@ impl Handover {
     ) -> OsString {
         self.accept(call, what, string);
         // SAFETY: the caller's promise.
-        OsString::from_vec(unsafe { CStr::from_ptr(string) }.to_bytes().to_vec())
+        os_string(unsafe { CStr::from_ptr(string) }.to_bytes().to_vec())
     }
 
     /// Reads a listing, as TensorFlow does for every count that is not negative.

@@ -1,7 +1,6 @@
 //! The slots that answer with names, which the host must copy and free.
 
 use std::ffi::{OsStr, OsString, c_char, c_int};
-use std::os::unix::ffi::OsStrExt;
 use std::ptr;
 
 use tf_plugin_sys::{TF_Filesystem, TF_Status};
@@ -87,7 +86,7 @@ impl Filesystem {
 
 /// Reports a name that is not bare, and says whether it is safe to pass on.
 fn is_bare_name(call: &Call, name: &OsStr) -> bool {
-    let bytes = name.as_bytes();
+    let bytes = name.as_encoded_bytes();
     let stem = bytes.strip_suffix(b"/").unwrap_or(bytes);
     let is_safe = !matches!(stem, b"" | b"." | b"..") && !stem.contains(&b'/');
     if !is_safe || stem != bytes {

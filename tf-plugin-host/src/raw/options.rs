@@ -1,13 +1,13 @@
 //! Options, in the shape that `Env::SetOption` gives them.
 
-use std::ffi::{OsStr, c_int};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::c_int;
 use std::ptr;
 
 use tf_plugin_sys::*;
 
 use super::call::Call;
 use super::{Filesystem, Slot};
+use crate::os;
 use crate::{Result, Setting};
 
 type Element = TF_Filesystem_Option_Value_Union;
@@ -67,7 +67,7 @@ fn elements(call: &mut Call, value: &Setting) -> (TF_Filesystem_Option_Type, Vec
             TF_Filesystem_Option_Type_Buffer,
             Vec::from_iter(values.iter().map(|bytes| {
                 let mut element = Element::default();
-                element.buffer_val.buf = call.lend(OsStr::from_bytes(bytes));
+                element.buffer_val.buf = call.lend(&os::os_string(bytes.to_vec()));
                 element.buffer_val.buf_length = bytes.len() as c_int;
                 element
             })),

@@ -1,19 +1,16 @@
 //! Dynamic linking: publishes the status functions, and opens plugin libraries.
 
 use std::error::Error as StdError;
-use std::fs::File;
-use std::io::{self, Write};
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LOCAL, RTLD_NOW};
 use tf_plugin_sys::signature;
 
 use super::status;
-use crate::{Code, Error, Result};
+use crate::{Code, Error, Result, os};
 
-static STAND_IN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/stand_in.so"));
+static STAND_IN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/", env!("STAND_IN")));
 
 /// A plugin that is ready to load.
 #[derive(Clone, Debug)]
@@ -24,7 +21,7 @@ pub(crate) enum Built {
 
 /// Finds the plugin's `TF_InitPlugin`, with the status functions ready for it.
 pub(crate) fn entry_point(plugin: &Built) -> Result<signature::TF_InitPlugin> {
-    static PUBLISHED: OnceLock<Result<File>> = OnceLock::new();
+    static PUBLISHED: OnceLock<Result<()>> = OnceLock::new();
     let published = PUBLISHED.get_or_init(|| {
         publish_status_functions().map_err(|cause| {
             let message = format!("cannot provide TensorFlow's status functions: {cause}");
@@ -39,10 +36,9 @@ pub(crate) fn entry_point(plugin: &Built) -> Result<signature::TF_InitPlugin> {
 }
 
 fn open(path: &Path) -> Result<signature::TF_InitPlugin> {
-    // SAFETY: runs the library's constructors, which the caller trusts as TensorFlow would. The
-    // flags are TensorFlow's.
-    let library = unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) }
-        .map_err(|cause| explain(path, &cause.to_string()))?;
+    // SAFETY: runs the library's constructors, which the caller trusts as TensorFlow would.
+    let library =
+        unsafe { os::load(path, false) }.map_err(|cause| explain(path, &cause.to_string()))?;
     // SAFETY: the header fixes this symbol's type.
     let entry = unsafe { library.get::<signature::TF_InitPlugin>(b"TF_InitPlugin") };
     let entry = *entry.map_err(|_| {
@@ -52,7 +48,7 @@ fn open(path: &Path) -> Result<signature::TF_InitPlugin> {
         );
         Error::new(Code::NotFound, message)
     })?;
-    library.into_raw();
+    mem::forget(library);
     Ok(entry)
 }
 
@@ -77,42 +73,17 @@ pub(crate) fn needs_global_symbols(path: &Path) -> bool {
     open(path).is_err_and(|error| error.message().contains("undefined symbol: TF_"))
 }
 
-/// A plugin would then call TensorFlow's functions on the host's statuses, which crashes. Most
-/// releases keep those functions out of the global scope.
-fn has_tensorflow() -> bool {
-    let names = [
-        "libtensorflow_framework.so.2",
-        "libtensorflow_cc.so.2",
-        "libtensorflow.so.2",
-    ];
-    // SAFETY: the flag opens only what is loaded already, so no constructor runs.
-    let is_loaded =
-        |name| unsafe { Library::open(Some(name), RTLD_NOW | libc::RTLD_NOLOAD) }.is_ok();
-    // SAFETY: the symbol is only looked up, never used.
-    let is_global = unsafe { Library::this().get::<*const ()>(b"TF_SetStatus") }.is_ok();
-    is_global || names.into_iter().any(is_loaded)
-}
-
-/// Loads the stand-in for good. The file stays open so that its name keeps meaning the stand-in.
-fn publish_status_functions() -> Result<File, Box<dyn StdError>> {
-    if has_tensorflow() {
+/// Loads the stand-in for good.
+fn publish_status_functions() -> Result<(), Box<dyn StdError>> {
+    // A plugin would then call TensorFlow's functions on the host's statuses, which crashes.
+    if os::has_tensorflow() {
         let cause = "this process already has a TensorFlow, or another copy of this crate. The mock \
                      host is for tests, and cannot be used inside a plugin";
         return Err(cause.into());
     }
-    // SAFETY: the name is terminated.
-    let descriptor = unsafe { libc::memfd_create(c"tf-plugin-host".as_ptr(), libc::MFD_CLOEXEC) };
-    if descriptor < 0 {
-        return Err(io::Error::last_os_error().into());
-    }
-    // SAFETY: the descriptor is new, and nothing else owns it.
-    let mut file = unsafe { File::from_raw_fd(descriptor) };
-    file.write_all(STAND_IN)?;
-    // A debugger opens this name too, and `/proc/self` would mean the debugger.
-    let process = std::fs::canonicalize("/proc/self")?;
-    let name = process.join(format!("fd/{}", file.as_raw_fd()));
+    let file = os::library_file(env!("STAND_IN"), STAND_IN)?;
     // SAFETY: the stand-in is our own and has no constructors.
-    let stand_in = unsafe { Library::open(Some(name), RTLD_NOW | RTLD_GLOBAL) }?;
+    let stand_in = unsafe { os::load(&file, true) }?;
 
     macro_rules! connect {
         ($($name:ident => $function:ident,)*) => {$(
@@ -132,6 +103,6 @@ fn publish_status_functions() -> Result<File, Box<dyn StdError>> {
         TF_GetCode => get_code,
         TF_Message => message,
     }
-    stand_in.into_raw();
-    Ok(file)
+    mem::forget(stand_in);
+    Ok(())
 }

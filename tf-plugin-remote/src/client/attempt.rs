@@ -6,7 +6,7 @@ use std::time::Duration;
 use tf_plugin_sdk::{Code, Counter, Error, Result, Stats};
 use tokio::time::timeout;
 
-use super::sockets::SendQueues;
+use crate::os::SendQueues;
 use crate::progress::Progress;
 use crate::runtime::guarded;
 use crate::store::LeftOut;

@@ -12,7 +12,6 @@ mod rechecks;
 mod replace;
 mod server;
 mod session;
-mod sockets;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};

@@ -11,13 +11,11 @@ use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpStream, lookup_host};
 use tokio::time::timeout;
 
+use crate::os;
+
 /// How long an address is given before the next is tried beside it, as RFC 8305 advises.
 const HEAD_START: Duration = Duration::from_millis(250);
 const KEEPALIVE: Duration = Duration::from_secs(15);
-/// The kernel would otherwise take megabytes at once, and a slow upload would look stalled while
-/// they drain. This does not limit the bytes in flight, so a fast link stays full.
-#[cfg(target_os = "linux")]
-const MOST_UNSENT: u32 = 128 << 10;
 
 pub(super) async fn connect(host: &str, port: u16) -> io::Result<TcpStream> {
     static TURN: AtomicUsize = AtomicUsize::new(0);
@@ -27,8 +25,7 @@ pub(super) async fn connect(host: &str, port: u16) -> io::Result<TcpStream> {
     // Some sandboxes lack these options, and a connection works without them.
     let _ = socket.set_nodelay(true);
     let _ = SockRef::from(&socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE));
-    #[cfg(target_os = "linux")]
-    let _ = SockRef::from(&socket).set_tcp_notsent_lowat(MOST_UNSENT);
+    os::limit_unsent(&socket);
     Ok(socket)
 }
 

@@ -1,11 +1,11 @@
 //! The bytes that one request sends.
 
 use std::fs::File;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::{fmt, io};
 
 use bytes::Bytes;
+use tf_plugin_sdk::__private::FileExt;
 use tf_plugin_sdk::{Code, Error, Result};
 
 use super::object::Attributes;

@@ -23,6 +23,7 @@ const PIECE: usize = 8 << 10;
 struct Trial {
     name: String,
     random: Rng,
+    versions: Versions,
     store: Racing,
     cache: Option<(&'static str, &'static str)>,
     folder: TempDir,
@@ -37,6 +38,7 @@ fn trials() -> impl Iterator<Item = Trial> {
             name: format!("seed {seed}: {versions:?} with {cache:?}"),
             random: Rng::with_seed(seed as u64),
             store: Racing::new(memory, versions, seed as u64),
+            versions,
             cache,
             folder: TempDir::new().unwrap(),
         }
@@ -170,45 +172,61 @@ fn an_unchanged_file_is_never_aborted() {
 #[test]
 fn a_follower_gets_a_file_that_grows_at_every_read_at_a_linear_cost() {
     for mut trial in trials() {
-        let (all, memory) = (
-            noise(&mut trial.random, 24 * PIECE),
-            trial.store.memory.clone(),
-        );
-        let mut written = 16 * PIECE;
-        memory.store("file", all[..written].to_vec());
-        let (file, mut read) = (
-            trial.client().open_read(uri("file").as_uri()).unwrap(),
-            Vec::new(),
-        );
-        for _ in 0..400 {
-            // TensorFlow's record reader seeks by reading the byte before.
-            let piece = (file.read_vec(read.len().saturating_sub(1) as u64, 1))
-                .and_then(|_| file.read_vec(read.len() as u64, PIECE / 2));
-            read.extend(piece.unwrap_or_else(|error| panic!("{}: {error}", trial.name)));
-            if read.len() == all.len() {
-                break;
-            }
-            written = all.len().min(written + trial.random.usize(..PIECE / 4));
-            memory.store("file", all[..written].to_vec());
+        let [short, long] = [12, 36].map(|pieces| downloads_of_a_follower(&mut trial, pieces));
+        // To read all again at each append would cost nine times as much.
+        assert!(long < 5 * short, "{}: {short}, {long}", trial.name);
+    }
+}
+
+fn downloads_of_a_follower(trial: &mut Trial, pieces: usize) -> usize {
+    let (all, memory) = (
+        noise(&mut trial.random, pieces * PIECE),
+        trial.store.memory.clone(),
+    );
+    let (mut written, before) = (all.len() / 3 * 2, memory.state().downloaded);
+    memory.store("file", all[..written].to_vec());
+    let (file, mut read) = (
+        trial.client().open_read(uri("file").as_uri()).unwrap(),
+        Vec::new(),
+    );
+    for _ in 0..400 {
+        // TensorFlow's record reader seeks by reading the byte before.
+        let piece = (file.read_vec(read.len().saturating_sub(1) as u64, 1))
+            .and_then(|_| file.read_vec(read.len() as u64, PIECE / 2));
+        read.extend(piece.unwrap_or_else(|error| panic!("{}: {error}", trial.name)));
+        if read.len() == all.len() {
+            break;
         }
-        assert!(read == all, "{}", trial.name);
-        // To read all again at each append would add 24 times the file.
-        let downloaded = memory.state().downloaded;
-        assert!(
-            downloaded < 22 * all.len(),
-            "{}: {}",
-            trial.name,
-            downloaded / all.len()
-        );
+        written = all.len().min(written + trial.random.usize(..PIECE / 4));
+        memory.store("file", all[..written].to_vec());
+    }
+    assert!(read == all, "{}", trial.name);
+    memory.state().downloaded - before
+}
+
+#[test]
+fn a_cache_never_gives_an_earlier_file_of_the_same_length() {
+    let asks = |trial: &Trial| {
+        trial
+            .cache
+            .is_none_or(|(name, _)| name != "stat_cache_max_age")
+    };
+    for trial in trials().filter(asks) {
+        let fs = trial.client();
+        for byte in 0..3 {
+            trial.store.memory.store("file", vec![byte; 3 * PIECE]);
+            let is_fresh = read_whole(&fs, 0).unwrap() == [byte; 3 * PIECE];
+            assert!(is_fresh, "{}", trial.name);
+        }
     }
 }
 
 #[test]
 fn no_acknowledged_append_disappears() {
-    for seed in 0..10 {
-        let store = Racing::new(Memory::default(), Versions::Strong, seed);
+    // Only a strong version can be the condition of a write.
+    for trial in trials().filter(|trial| trial.versions == Versions::Strong) {
         let append_lines = |worker: u8| {
-            let fs = crate::filesystem(store.clone(), &options(&[])).unwrap();
+            let fs = trial.client();
             let is_acknowledged = |line: &u8| {
                 let mut file = fs.open_append(uri("log").as_uri())?;
                 file.append(&[*line])?;
@@ -221,16 +239,16 @@ fn no_acknowledged_append_disappears() {
             Vec::from_iter(lines)
         };
         let acknowledged = in_parallel(append_lines).concat();
-        let mut stored = store.memory.load("log");
+        let mut stored = trial.store.memory.load("log");
         stored.sort_unstable();
-        assert_eq!(stored, acknowledged, "seed {seed}");
+        assert_eq!(stored, acknowledged, "{}", trial.name);
     }
 }
 
 #[test]
 fn workers_that_rename_one_directory_lose_no_file() {
     for seed in 0..60 {
-        let store = Racing::new(Memory::default(), Versions::Strong, seed);
+        let store = Racing::new(Memory::default(), ALL_VERSIONS[seed as usize % 5], seed);
         (0..6).for_each(|name| store.memory.store(&format!("tmp/{name}"), vec![name]));
         let outcomes = in_parallel(|worker| {
             let concurrency = ["1", "2", "16"][worker as usize];

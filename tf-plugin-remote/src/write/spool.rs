@@ -1,10 +1,11 @@
 //! Bytes that wait to be uploaded: in memory up to a cap for the process, then in `TMPDIR`.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use tf_plugin_sdk::__private::FileExt;
 use tf_plugin_sdk::Result;
 use tf_plugin_sdk::layers::plan::Claim;
 
@@ -71,7 +72,7 @@ impl Spool {
             Some(spill) => spill,
             none => none.insert((Arc::new(tempfile::tempfile()?), 0)),
         };
-        file.write_all(&self.open)?;
+        file.write_all_at(&self.open, *length)?;
         self.open.clear();
         Ok(Piece::Spilled {
             file: Arc::clone(file),

@@ -3,6 +3,7 @@
 use std::fs::{self, File, OpenOptions};
 use std::io::ErrorKind;
 
+use crate::raw::os;
 use crate::{
     Code, Entry, Error, Filesystem, Metadata, RandomAccessFile, Result, Uri, WritableFile,
 };
@@ -13,7 +14,7 @@ impl Filesystem for Local {
     fn stat(&self, uri: Uri<'_>) -> Result<Metadata> {
         match fs::metadata(uri.local_path()?) {
             // Like a dangling link, a loop leads to nothing.
-            Err(error) if error.raw_os_error() == Some(libc::ELOOP) => {
+            Err(error) if os::is_link_loop(&error) => {
                 Err(Error::from(error).with_code(Code::NotFound))
             }
             found => Ok(found?.into()),

@@ -74,6 +74,15 @@ fn rename_directory(
             return Err(error);
         }
     }
+    // A rival whose rename failed may have taken back its copies, which have the same names.
+    for Move { to: copy, .. } in &moves {
+        fs.stat(copy.as_uri()).map_err(|error| match error.code() {
+            Code::NotFound => {
+                Error::new(Code::Aborted, format!("{copy} has gone, so {from} is kept"))
+            }
+            _ => error.at(copy.as_uri()),
+        })?;
+    }
     // A directory that may be a link is first tried as one, so that its target is left alone.
     let mut is_gone = vec![false; moves.len()];
     for (index, step) in moves.iter().enumerate() {

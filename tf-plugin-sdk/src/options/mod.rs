@@ -7,7 +7,6 @@ mod value;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fmt;
-use std::os::unix::ffi::OsStringExt;
 use std::str::FromStr;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -226,7 +225,7 @@ impl Options {
         let prefix = variable_prefix(scheme);
         let given = std::env::vars_os().filter_map(|(variable, text)| {
             let name = Name::new(variable.to_string_lossy().strip_prefix(&prefix)?);
-            let text = text.into_vec();
+            let text = text.into_encoded_bytes();
             (!text.trim_ascii().is_empty()).then_some((name, Given::Variable(text)))
         });
         Self::new(scheme).with_all(given)

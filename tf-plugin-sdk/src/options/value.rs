@@ -1,11 +1,10 @@
 //! The types that an option can have, and how each is written.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use super::byte_size::ByteSize;
+use crate::raw::os;
 
 /// A type that an option can have.
 ///
@@ -251,7 +250,7 @@ from_item!(
     PathBuf,
     "one path",
     |path| path.display().to_string(),
-    |item| Some(OsStr::from_bytes(item.text()?).into())
+    |item| Some(os::os_str(item.text()?)?.into())
 );
 
 from_item!(

@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::{fmt, ptr};
 
+use super::os;
+
 /// How many forks lie between the first process and this one. Unlike `getpid`, it is free to read.
 static FORKS: AtomicU64 = AtomicU64::new(0);
 
@@ -24,8 +26,7 @@ impl Process {
         // A `Once` could be forked half done. Two threads that both register do no harm.
         if !COUNTING.load(Ordering::Acquire) {
             // SAFETY: the handler only touches an atomic, which is allowed in a forked child.
-            let failed = unsafe { libc::pthread_atfork(None, None, Some(count_fork)) };
-            COUNTING.store(failed == 0, Ordering::Release);
+            COUNTING.store(unsafe { os::after_fork(count_fork) }, Ordering::Release);
         }
         Self(FORKS.load(Ordering::Relaxed))
     }

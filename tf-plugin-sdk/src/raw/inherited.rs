@@ -65,7 +65,7 @@ impl<T> Deref for Locked<'_, T> {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests {
     use super::*;
 

@@ -4,11 +4,12 @@
 //! got round to that flag. Until then the signal is pending.
 
 use std::ffi::c_int;
-use std::mem::{transmute, zeroed};
 use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, Instant};
+
+use super::os;
 
 /// A main thread that is free answers well within this, and other threads' work then goes on.
 const GRACE: Duration = Duration::from_millis(500);
@@ -32,28 +33,15 @@ impl Chain {
 
 /// Goes in front of the present handler, until someone sets another.
 pub(crate) fn watch() {
-    // SAFETY: all zeros is a valid `sigaction`, and this only reads the present one into it.
-    let mut action = unsafe {
-        let mut action: libc::sigaction = zeroed();
-        libc::sigaction(libc::SIGINT, ptr::null(), &raw mut action);
-        action
-    };
-    let present = action.sa_sigaction;
-    if [libc::SIG_DFL, libc::SIG_IGN].contains(&present) || action.sa_flags & libc::SA_SIGINFO != 0
-    {
+    let Some(next) = os::interrupt_handler() else {
         return;
-    }
-    let chain = CHAIN.get_or_init(|| Chain {
-        // SAFETY: without `SA_SIGINFO` a handler has this signature.
-        next: unsafe { transmute::<libc::sighandler_t, extern "C" fn(c_int)>(present) },
-        start: Instant::now(),
-    });
+    };
+    let start = Instant::now();
     // Any other handler may be ours, or may call ours.
-    if chain.next as libc::sighandler_t == present {
-        action.sa_sigaction = on_signal as extern "C" fn(c_int) as libc::sighandler_t;
+    if ptr::fn_addr_eq(CHAIN.get_or_init(|| Chain { next, start }).next, next) {
         // SAFETY: the handler uses only atomics, the clock and `getpid`, which a handler may. A
         // plugin is never unloaded from Python.
-        unsafe { libc::sigaction(libc::SIGINT, &raw const action, ptr::null_mut()) };
+        unsafe { os::set_interrupt_handler(on_signal) };
     }
 }
 
@@ -71,6 +59,8 @@ extern "C" fn on_signal(signal: c_int) {
 /// Python has acted on the signal.
 pub(crate) fn acknowledge() {
     PENDING_IN.store(0, SeqCst);
+    // On Windows, Python's handler has put itself back in place of ours.
+    watch();
 }
 
 #[inline]
@@ -82,7 +72,7 @@ pub(crate) fn is_overdue() -> bool {
     process != 0 && process == std::process::id() && CHAIN.get().is_some_and(is_late)
 }
 
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests {
     use std::process::Command;
     use std::sync::atomic::AtomicBool;

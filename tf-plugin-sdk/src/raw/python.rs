@@ -2,6 +2,9 @@
 
 use std::ffi::{CStr, c_int, c_void};
 use std::mem::transmute;
+use std::ptr::{self, NonNull};
+
+use super::os;
 
 /// Asks Python to call `handler` as the last step of its shutdown, and returns whether it will.
 ///
@@ -28,6 +31,5 @@ fn ask(name: &CStr) -> bool {
 }
 
 fn symbol(name: &CStr) -> *mut c_void {
-    // SAFETY: the name ends in NUL.
-    unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }
+    os::global_symbol(name).map_or(ptr::null_mut(), NonNull::as_ptr)
 }

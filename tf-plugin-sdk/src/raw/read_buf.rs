@@ -1,9 +1,9 @@
 //! A safe cursor over a buffer that may be uninitialised.
 
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd};
 use std::{fmt, io, ptr, slice};
 
+use super::os::{self, AsFile};
 use crate::{Code, Error, Result, Version};
 
 /// Where [`RandomAccessFile::read_at`](crate::RandomAccessFile::read_at) puts its bytes.
@@ -14,7 +14,7 @@ use crate::{Code, Error, Result, Version};
 /// | The bytes come from | Use |
 /// |---|---|
 /// | A slice | [`put`](Self::put) |
-/// | A file descriptor | [`pread`](Self::pread) |
+/// | An open file | [`pread`](Self::pread) |
 /// | A function that takes `&mut [u8]`, such as [`io::Read::read`] | [`fill_with`](Self::fill_with) |
 pub struct ReadBuf<'a> {
     bytes: &'a mut [MaybeUninit<u8>],
@@ -111,24 +111,11 @@ impl<'a> ReadBuf<'a> {
 
     /// Adds bytes from `offset` in a file, straight from the kernel. It returns 0 at the end of
     /// the file.
-    pub fn pread(&mut self, file: impl AsFd, offset: u64) -> io::Result<usize> {
-        let Ok(offset) = libc::off_t::try_from(offset) else {
-            return Ok(0);
-        };
-        // The kernel refuses a range whose end overflows.
-        let most = usize::try_from(libc::off_t::MAX - offset).unwrap_or(usize::MAX);
-        let (descriptor, len) = (file.as_fd().as_raw_fd(), self.remaining().min(most));
+    pub fn pread(&mut self, file: impl AsFile, offset: u64) -> io::Result<usize> {
         loop {
-            let rest = self.bytes[self.filled..].as_mut_ptr();
-            // SAFETY: `rest` has room for `len` bytes.
-            let count = unsafe { libc::pread(descriptor, rest.cast(), len, offset) };
-            if let Ok(count) = usize::try_from(count) {
-                self.advance(count);
-                return Ok(count);
-            }
-            let error = io::Error::last_os_error();
-            if error.kind() != io::ErrorKind::Interrupted {
-                return Err(error);
+            match os::pread(&file, &mut self.bytes[self.filled..], offset) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                count => return count.inspect(|&count| self.advance(count)),
             }
         }
     }

@@ -3,13 +3,15 @@
 //! The wheel's Python calls it, and so do other plugins in the process. They may come from other
 //! releases, so a version's table and [commands](super::commands) never change their meaning.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CString, c_char, c_int, c_void};
 use std::mem::transmute;
-use std::ptr;
+use std::path::PathBuf;
+use std::ptr::{self, NonNull};
 
 use super::guard::{Call, guard};
 use super::memory::{self, borrow_array, borrow_string, hand_over};
 use super::{commands, relay};
+use crate::raw::os;
 use crate::{Code, Error, Result};
 
 /// The latest version. A later one may add fields to the end of [`Control`].
@@ -73,39 +75,15 @@ unsafe extern "C" fn call(
 impl Control {
     /// Those of the libraries in this process.
     pub(super) fn loaded() -> Vec<&'static Self> {
-        unsafe extern "C" fn note(
-            library: *mut libc::dl_phdr_info,
-            _: usize,
-            names: *mut c_void,
-        ) -> c_int {
-            // SAFETY: the loader describes one library, and passes on the pointer given below.
-            unsafe {
-                let name = CString::new(borrow_string((*library).dlpi_name));
-                (*names.cast::<Vec<CString>>()).extend(name);
-            }
-            0
-        }
-
-        let mut names = Vec::<CString>::new();
-        // SAFETY: `note` takes the pointer for what it is, and keeps it no longer than the call.
-        unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut names).cast()) };
-        names.iter().filter_map(|name| Self::of(name)).collect()
-    }
-
-    fn of(library: &CStr) -> Option<&'static Self> {
         type Entry = extern "C" fn(u32) -> Option<&'static Control>;
-        // SAFETY: the names end in NUL, and `RTLD_NOLOAD` runs no code. A symbol with this name has
-        // that signature. A library whose table is returned stays open, so the table lasts.
-        unsafe {
-            let library = libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
-            let library = ptr::NonNull::new(library)?.as_ptr();
-            let entry = libc::dlsym(library, c"tf_plugin_control".as_ptr());
-            let table = transmute::<*mut c_void, Option<Entry>>(entry).and_then(|it| it(VERSION));
-            if table.is_none() {
-                libc::dlclose(library);
-            }
-            table
-        }
+        let table_of = |library: PathBuf| {
+            let entry = os::symbol_in(&library, c"tf_plugin_control")?;
+            // SAFETY: a symbol with this name has that signature, and its library stays loaded.
+            let entry = unsafe { transmute::<NonNull<c_void>, Entry>(entry) };
+            entry(VERSION)
+        };
+        let libraries = os::loaded_libraries().into_iter();
+        libraries.filter_map(table_of).collect()
     }
 
     /// Runs a command in the library that this table belongs to.

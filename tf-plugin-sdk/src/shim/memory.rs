@@ -20,7 +20,7 @@ pub(super) unsafe extern "C" fn free(memory: *mut c_void) {
 
 /// Moves `items` into an array that the host frees, followed by a zeroed item.
 fn hand_over_all<T: Copy>(items: impl ExactSizeIterator<Item = T>) -> *mut T {
-    const { assert!(align_of::<T>() <= align_of::<libc::max_align_t>()) };
+    const { assert!(align_of::<T>() <= align_of::<u64>()) };
     let len = items.len();
     let layout = Layout::array::<T>(len + 1).expect("the items are in memory already");
     let array = allocate(layout.size()).cast::<T>();

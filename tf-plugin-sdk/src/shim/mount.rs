@@ -10,7 +10,7 @@ use super::misnamed;
 use super::plugin::Plugin;
 use super::provider::Provider;
 use super::status::Failure;
-use crate::raw::Inherited;
+use crate::raw::{Inherited, os};
 use crate::{Error, Filesystem, Pattern, ProcessLocal, Result, Scheme, UriBuf, caller, oplog};
 
 pub(super) struct Mount {
@@ -107,12 +107,14 @@ impl Mount {
     }
 
     pub fn parse(&self, text: &[u8]) -> Result<UriBuf> {
-        let text = with_scheme(text, self.name, self.provider.name);
+        let text = os::with_slashes(text);
+        let text = with_scheme(&text, self.name, self.provider.name);
         self.provider.scheme.parse_uri(&text)
     }
 
     pub fn parse_pattern(&self, text: &[u8]) -> Result<Pattern> {
-        let text = with_scheme(text, self.name, self.provider.name);
+        let text = os::with_slashes(text);
+        let text = with_scheme(&text, self.name, self.provider.name);
         self.provider.scheme.parse_pattern(&text)
     }
 

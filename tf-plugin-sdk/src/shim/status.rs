@@ -5,20 +5,27 @@
 use std::ffi::{CStr, CString, c_void};
 use std::fmt;
 use std::mem::transmute;
+use std::path::PathBuf;
+use std::ptr::NonNull;
 use std::sync::OnceLock;
 
 use tf_plugin_sys::{TF_Code, TF_OK, TF_Status, signature};
 
+use crate::raw::os;
 use crate::{Code, Error};
 
-/// Where Python's TensorFlow and the C library keep the status functions.
-const LIBRARIES: [&CStr; 3] = [
-    c"libtensorflow_framework.so.2",
-    c"libtensorflow_cc.so.2",
-    c"libtensorflow.so.2",
+/// Where Python's TensorFlow and the C library keep the status functions, up to the first dot.
+const LIBRARIES: [&str; 5] = [
+    "libtensorflow_framework",
+    "libtensorflow_cc",
+    "libtensorflow",
+    "_pywrap_tensorflow_common",
+    "tensorflow",
 ];
 
 static FUNCTIONS: OnceLock<Functions> = OnceLock::new();
+
+type Symbol = Option<NonNull<c_void>>;
 
 struct Functions {
     set_status: signature::TF_SetStatus,
@@ -27,21 +34,19 @@ struct Functions {
 
 /// Finds the functions, or says where it looked.
 pub(super) fn connect() -> Result<(), String> {
-    // SAFETY: the name ends in NUL. `RTLD_NOLOAD` only finds what is loaded, so it runs no code.
-    let open =
-        |name: &CStr| unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
-    let loaded = LIBRARIES
-        .into_iter()
-        .map(open)
-        .filter(|library| !library.is_null());
-    let mut scopes = std::iter::once(libc::RTLD_DEFAULT).chain(loaded);
-    // SAFETY: each scope is `RTLD_DEFAULT` or a handle that stays open.
-    let functions = scopes.find_map(|scope| unsafe { Functions::look_up(scope) });
+    let loaded = os::loaded_libraries();
+    let in_library = |stem: &str| {
+        let name = |path: &&PathBuf| Some(path.file_name()?.to_str()?.split_once('.')?.0 == stem);
+        let library = loaded.iter().find(|path| name(path) == Some(true))?;
+        Functions::look_up(|symbol| os::symbol_in(library, symbol))
+    };
+    let functions = LIBRARIES.into_iter().find_map(in_library);
+    let functions = functions.or_else(|| Functions::look_up(os::global_symbol));
     let functions = functions.ok_or_else(|| {
-        let libraries = LIBRARIES.map(CStr::to_string_lossy).join(", ");
         format!(
             "TF_SetStatus is neither in the global symbol scope nor in a loaded TensorFlow library \
-             ({libraries}); load TensorFlow before the plugin"
+             ({}); load TensorFlow before the plugin",
+            LIBRARIES.join(", ")
         )
     })?;
     FUNCTIONS.get_or_init(|| functions);
@@ -49,20 +54,13 @@ pub(super) fn connect() -> Result<(), String> {
 }
 
 impl Functions {
-    /// # Safety
-    ///
-    /// `scope` is a valid first argument for `dlsym`.
-    unsafe fn look_up(scope: *mut c_void) -> Option<Self> {
-        // SAFETY: the caller's promise, and the name ends in NUL.
-        let find = |name: &CStr| unsafe { libc::dlsym(scope, name.as_ptr()) };
+    fn look_up(find: impl Fn(&CStr) -> Symbol) -> Option<Self> {
         let (set_status, set_payload) = (find(c"TF_SetStatus"), find(c"TF_SetPayload"));
-        // SAFETY: symbols with these names have the header's signatures, and null becomes `None`.
+        // SAFETY: symbols with these names have the header's signatures.
         unsafe {
             Some(Self {
-                set_status: transmute::<*mut c_void, Option<signature::TF_SetStatus>>(set_status)?,
-                set_payload: transmute::<*mut c_void, Option<signature::TF_SetPayload>>(
-                    set_payload,
-                ),
+                set_status: transmute::<Symbol, Option<signature::TF_SetStatus>>(set_status)?,
+                set_payload: transmute::<Symbol, Option<signature::TF_SetPayload>>(set_payload),
             })
         }
     }

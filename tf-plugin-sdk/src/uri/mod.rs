@@ -3,12 +3,11 @@
 mod convert;
 mod display;
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 pub(crate) use self::display::Printable;
 use self::display::hide_query;
+use crate::raw::os;
 use crate::{Error, Result};
 
 /// A name of the form `scheme://authority/path`.
@@ -93,16 +92,21 @@ impl<'a> Uri<'a> {
     }
 
     fn text(self, part: &'a [u8]) -> Result<&'a str> {
-        str::from_utf8(part).map_err(|_| Error::invalid_argument("the name is not UTF-8").at(self))
+        str::from_utf8(part).map_err(|_| self.not_text())
+    }
+
+    fn not_text(self) -> Error {
+        Error::invalid_argument("the name is not UTF-8").at(self)
     }
 
     /// The path, for a scheme whose paths are those of this machine.
     ///
     /// `scheme://tmp/x` has the authority `tmp` and the path `/x`, which is rarely what was meant.
     /// So a URI with an authority is `INVALID_ARGUMENT`, and the message shows the right spelling.
+    /// On Windows, `scheme:///C:/data` is `C:/data`.
     pub fn local_path(self) -> Result<&'a Path> {
         if self.authority().is_empty() {
-            return Ok(Path::new(OsStr::from_bytes(self.path())));
+            return os::local_path(self.path()).ok_or_else(|| self.not_text());
         }
         let (scheme, rest) = (self.scheme(), self.to_string());
         let rest = rest[self.shape.authority_start..].trim_end_matches('/');

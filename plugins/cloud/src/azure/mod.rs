@@ -41,6 +41,7 @@ pub fn filesystem(options: &Options, environment: &Environment) -> Result<Box<dy
         facts: options.facts(),
     };
     let mut defaults = tf_plugin_remote::Settings::default();
+    defaults.read_ahead_concurrency = crate::MOST_FETCHES;
     defaults.endpoint = azure.settings.servers();
     tf_plugin_remote::filesystem_with(azure, defaults, options)
 }

@@ -210,6 +210,7 @@ fn positive(environment: &Environment, name: &str) -> Result<Option<u64>> {
 
 fn kit_defaults(environment: &Environment) -> Result<tf_plugin_remote::Settings> {
     let mut kit = tf_plugin_remote::Settings::default();
+    kit.read_ahead_concurrency = crate::MOST_FETCHES;
     if let Some(limit) = positive(environment, "S3_REQUEST_TIMEOUT_MSEC")? {
         kit.idle_timeout = Duration::from_millis(limit);
     }

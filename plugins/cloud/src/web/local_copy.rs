@@ -2,11 +2,11 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use futures::stream::{self, TryStreamExt};
 use tf_plugin_remote::prelude::*;
+use tf_plugin_sdk::ReadBuf;
 
 use super::reply::{self, Reply};
 
@@ -62,7 +62,13 @@ impl LocalCopy {
 
     fn bytes(&self, range: Range<u64>) -> Result<Bytes> {
         let mut bytes = vec![0; (range.end - range.start) as usize];
-        (self.file.read_exact_at(&mut bytes, range.start)).map_err(unusable)?;
+        let mut buf = ReadBuf::new(&mut bytes);
+        while buf.remaining() > 0 {
+            let offset = range.end - buf.remaining() as u64;
+            if buf.pread(&self.file, offset).map_err(unusable)? == 0 {
+                return Err(unusable(io::ErrorKind::UnexpectedEof.into()));
+            }
+        }
         Ok(bytes.into())
     }
 }

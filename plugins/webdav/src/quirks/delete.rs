@@ -42,8 +42,6 @@ async fn refuse_link(session: &Session, key: &Key) -> Result<()> {
             .and(Err(Error::failed_precondition(
                 "its parent does not list it, so it may be a link, which this server cannot delete",
             ))),
-        // The parent may be closed to this user, or lie outside WebDAV.
-        Err(error) if !error.is_transient() => Ok(()),
-        Err(error) => Err(error),
+        Err(error) => Err(error.context("only its parent's listing shows that it is no link")),
     }
 }

@@ -46,9 +46,9 @@ def configure():
         cloud.configure(target, **options)
 
 
-@pytest.fixture(params=["s3", "local"])
+@pytest.fixture(params=["s3", "posix", "local"])
 def anywhere(request, folder, tmp_path):
-    return folder if request.param == "s3" else str(tmp_path)
+    return {"s3": folder, "posix": f"posix://{tmp_path}", "local": str(tmp_path)}[request.param]
 
 
 def write(uri, data):
@@ -151,7 +151,10 @@ def test_stats_agree_with_the_server(proxy, configure, folder):
     assert added["requests"] == len(proxy.requests)
     assert (added["retries"], added["bytes_written"], added["bytes_read"]) == (3, 5, 5)
     assert added["wait_seconds"] >= 4 * proxy.latency
-    assert after["az"] == before["az"]
+    assert (added["cache_hits"], after["az"]) == (0, before["az"])
+    configure("s3", stat_cache_max_age="1h")
+    assert gfile.stat(f"{folder}/f").length == gfile.stat(f"{folder}/f").length
+    assert cloud.stats()["s3"]["cache_hits"] == after["s3"]["cache_hits"] + 1
 
 
 def test_libraries_take_the_file_objects(anywhere):
@@ -185,6 +188,35 @@ def test_an_exception_keeps_the_old_file(anywhere, mode):
             raise ZeroDivisionError
     assert file.closed
     assert tree(anywhere) == {"/old": b"old"}
+
+
+def test_an_exception_under_a_wrapper_keeps_the_old_file(anywhere):
+    write(f"{anywhere}/f", b"old")
+    with pytest.raises(ZeroDivisionError), cloud.open(f"{anywhere}/f", "wb") as file:
+        with io.TextIOWrapper(file, "utf-8") as text:
+            text.write("new")
+            raise ZeroDivisionError
+    assert tree(anywhere) == {"/f": b"old"}
+    with cloud.open(f"{anywhere}/f", "wb") as file:
+        try:
+            raise ZeroDivisionError
+        except ZeroDivisionError:
+            file.write(b"handled")
+            file.close()
+    assert tree(anywhere) == {"/f": b"handled"}
+
+
+def test_a_rename_that_deletes_its_target_and_fails_leaves_the_new_file(tmp_path, monkeypatch):
+    def half_a_rename(_, target, overwrite):
+        os.remove(target)
+        raise tf.errors.ResourceExhaustedError(None, None, "full")
+
+    (tmp_path / "f").write_bytes(b"old")
+    monkeypatch.setattr(gfile, "rename", half_a_rename)
+    with pytest.raises(tf.errors.ResourceExhaustedError) as failure:
+        with cloud.open(tmp_path / "f", "wb") as file:
+            file.write(b"new")
+    assert read(failure.value.message.split()[-1]) == b"new"
 
 
 def test_a_file_that_is_dropped_is_stored(anywhere):

@@ -75,6 +75,23 @@ fn a_failed_rename_leaves_the_whole_tree_in_one_place_or_both() {
 }
 
 #[test]
+fn a_source_stays_if_a_rival_has_taken_back_a_copy() {
+    let rig = Rig::new().fill(&["a/", "a/x=1", "a/y=2"]);
+    let copy = rig.path("b/x");
+    rig.steps.before_each(move |step| {
+        if step == "append /b/y" {
+            std::fs::remove_file(&copy)?;
+        }
+        Ok(())
+    });
+    assert_eq!(code(rig.host.rename("t:///a", "t:///b")), "ABORTED");
+    assert!(
+        rig.tree()
+            .starts_with(&["a/", "a/x=1", "a/y=2"].map(String::from))
+    );
+}
+
+#[test]
 fn when_restoring_fails_too_the_error_says_where_the_old_contents_are() {
     let rig = Rig::new().fill(&["a=new", "b=older"]);
     rig.steps.fail("append /b", Code::ResourceExhausted);

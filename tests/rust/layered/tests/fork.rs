@@ -67,22 +67,23 @@ fn a_child_forked_amid_fetches_reads_old_and_new_files() {
 }
 
 #[test]
-fn a_child_follows_a_file_that_grew_and_refuses_one_that_was_replaced() {
+fn a_child_goes_on_only_in_a_file_that_has_what_its_parent_read() {
     let folder = tempfile::tempdir().unwrap();
     let (path, host) = (folder.path().join("f"), Host::load(this_plugin!()).unwrap());
     host.set_option("slow", "delay", "0").unwrap();
-    for (later, is_same_file) in [
+    for (later, starts_alike) in [
         ("abcd", None),
         ("abcdef", Some(true)),
         ("ABCDEF", Some(false)),
-        ("abCD", Some(false)),
+        ("abCD", Some(true)),
+        ("aBcd", Some(false)),
     ] {
         fs::write(&path, "abcd").unwrap();
         let inherited = host
             .open_read(format!("slow://{}", path.display()))
             .unwrap();
         inherited.read_at(0, 2).unwrap();
-        if is_same_file.is_some() {
+        if starts_alike.is_some() {
             fs::write(folder.path().join("new"), later).unwrap();
             fs::rename(folder.path().join("new"), &path).unwrap();
         }
@@ -90,9 +91,9 @@ fn a_child_follows_a_file_that_grew_and_refuses_one_that_was_replaced() {
             let rest = inherited
                 .read_at(2, 2)
                 .map_err(|error| error.code().to_string());
-            match is_same_file {
+            match starts_alike {
                 Some(false) => assert_eq!(rest, Err("ABORTED".into())),
-                _ => assert_eq!(rest.unwrap(), b"cd"),
+                _ => assert_eq!(rest.unwrap(), later.as_bytes()[2..4]),
             }
             check(&inherited, later.as_bytes());
         };

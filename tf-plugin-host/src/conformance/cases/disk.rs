@@ -1,7 +1,7 @@
 //! For plugins that show a local folder: what can only be set up or seen on the disk itself.
 
 use std::fs::{self, File};
-use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::io::{Seek, SeekFrom, Write as _};
 
 use crate::conformance::case::{Cases, ON_DISK, WRITABLE_DISK};
 use crate::conformance::sandbox::Sandbox;
@@ -9,7 +9,7 @@ use crate::conformance::step::Step::*;
 use crate::conformance::verdict::{
     Stop, Verdict, ensure, expect_bytes, expect_eq, expect_names, if_supported,
 };
-use crate::process;
+use crate::os;
 
 pub(super) fn add(cases: &mut Cases) {
     cases.group(
@@ -29,8 +29,9 @@ fn huge_file(t: &mut Sandbox) -> Verdict {
     const OFFSET: u64 = (4 << 30) + 5;
     let (disk, uri) = (t.disk()?, t.uri("huge"));
     let (marker, size) = (t.contents(100), OFFSET + 100);
-    // The file is sparse, so it takes no room.
-    let made = File::create(disk.join("huge")).and_then(|file| file.write_all_at(&marker, OFFSET));
+    os::require_sparse_files()?;
+    let mut file = File::create(disk.join("huge"))?;
+    let made = (file.seek(SeekFrom::Start(OFFSET))).and_then(|_| file.write_all(&marker));
     made.map_err(|error| Stop::Skip(format!("the disk takes no file of 4 GiB: {error}")))?;
     t.remark(&format!("on disk: \"huge\" has {size} bytes"));
     t.host.flush_caches();
@@ -87,7 +88,7 @@ fn permissions(t: &mut Sandbox) -> Verdict {
             outcome => outcome?,
         };
         let path = step.paths().pop().unwrap_or_default();
-        let mode = fs::metadata(disk.join(path))?.permissions().mode() & 0o7777;
+        let mode = os::mode(&disk.join(path))?;
         let expected = format!("at least the mode {needed:o} after {step}");
         ensure(mode & needed == needed, expected, format!("{mode:o}"))?;
     }
@@ -95,9 +96,9 @@ fn permissions(t: &mut Sandbox) -> Verdict {
         t.host.open_read(t.uri("written"))?,
         t.host.open_write(t.uri("new"))?,
     );
-    if process::descriptors_under(&disk)
+    if os::descriptors_in(&disk)?
         .into_iter()
-        .any(process::survives_exec)
+        .any(os::survives_exec)
     {
         t.warn("open files lack O_CLOEXEC, so programs that the job starts inherit them");
     }

@@ -1,7 +1,6 @@
 //! Forks, as `multiprocessing` and data loaders make them: with no exec, and in the midst of things.
 
 use std::io::{BufRead, BufReader, Write as _};
-use std::os::unix::net::UnixStream;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Barrier;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -15,7 +14,7 @@ use crate::conformance::step::Step::*;
 use crate::conformance::verdict::{
     Stop, Verdict, ensure, expect_bytes, expect_eq, expect_read, if_supported, implemented,
 };
-use crate::process::{self, Forked};
+use crate::os::{self, Forked, Socket};
 use crate::{Code, Writer};
 
 /// More than one part of an upload usually holds.
@@ -75,7 +74,7 @@ pub(super) fn add(cases: &mut Cases) {
 /// A forked process, which does nothing until it is told to.
 struct Child {
     process: Forked,
-    socket: UnixStream,
+    socket: Socket,
 }
 
 impl Child {
@@ -86,10 +85,10 @@ impl Child {
         inherited: &mut T,
         job: impl FnOnce(&mut T) -> Verdict,
     ) -> Verdict<Self> {
-        let (socket, mut theirs) = UnixStream::pair()?;
+        let (socket, mut theirs) = os::socket_pair()?;
         t.remark("fork");
         let pause = t.channel.pause();
-        let forked = process::fork()?;
+        let forked = os::fork()?;
         drop(pause);
         if let Some(process) = forked {
             return Ok(Self { process, socket });
@@ -107,7 +106,7 @@ impl Child {
             // The parent takes silence for a crash.
             let _ = writeln!(theirs, "{}", serde_json::json!(verdict));
         }
-        std::process::exit(0)
+        os::exit()
     }
 
     fn start(mut self) -> Verdict<Self> {

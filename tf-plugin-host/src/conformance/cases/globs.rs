@@ -22,7 +22,7 @@ const TREE: &[Step] = &[
     Write("ab/x/2.rec", 1),
     Write(".dir/5.rec", 1),
     Write(".hidden", 1),
-    Write("A", 1),
+    Write("Ac", 1),
     Write("c", 1),
     Write("abab", 1),
     Write("-", 1),
@@ -68,7 +68,7 @@ const PATTERNS: [(&str, &[Step], &[&str]); 18] = [
     (
         "brackets",
         TREE,
-        &["[ab]", "[a-c]", "[A]", "[a-]", "[a\\-c]", "a/[0-9].rec"],
+        &["[ab]", "[a-c]", "[A]*", "[a-]", "a/[0-9].rec"],
     ),
     ("negated_brackets", TREE, &["[^a]", "[!a]", "[^a-b]*"]),
     (
@@ -84,7 +84,7 @@ const PATTERNS: [(&str, &[Step], &[&str]); 18] = [
     (
         "escapes",
         SPECIAL_NAMES,
-        &["a\\*", "a\\?", "\\a", "d\\[1\\]/*", "a[*]"],
+        &["a\\*", "a\\?", "\\a", "d\\[1\\]/*", "a[*]", "a[a\\-c]"],
     ),
     (
         "other_signs_are_literal",

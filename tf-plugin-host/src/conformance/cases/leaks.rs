@@ -6,7 +6,7 @@ use crate::conformance::profile::Ability;
 use crate::conformance::sandbox::Sandbox;
 use crate::conformance::step::Step::*;
 use crate::conformance::verdict::{Stop, Verdict, implemented};
-use crate::{Host, Result, find_leak};
+use crate::{Host, Result, find_leak, os};
 
 /// Acts on the first URI and leaves all as it was, apart from the second, which is scratch space.
 type Action = fn(&Host, &str, &str) -> Result<()>;
@@ -75,9 +75,13 @@ pub(super) fn add(cases: &mut Cases) {
     for (name, needs, action) in ACTIONS {
         cases.add(name, needs, move |t| repeat(t, action));
     }
+    if os::heap_checker().is_err() {
+        cases.add("heap", EVERY_MODE, |_| Ok(os::heap_checker().map(drop)?));
+    }
 }
 
 fn repeat(t: &mut Sandbox, action: Action) -> Verdict {
+    os::descriptor_count().ok_or(Stop::skip("this system does not count open files"))?;
     let (file, _) = t.sample(100)?;
     let mut targets = vec![
         ("a file", file.clone()),

@@ -4,7 +4,6 @@
 
 use std::fs;
 use std::io::ErrorKind;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use crate::conformance::case::{Cases, FRESH_FILES, Flag, WRITABLE};
@@ -13,6 +12,7 @@ use crate::conformance::step::Step::*;
 use crate::conformance::verdict::{
     Stop, Verdict, ensure, expect_bytes, expect_eq, expect_names, if_supported, implemented,
 };
+use crate::os::symlink;
 use crate::raw::Slot;
 use crate::{Host, Result};
 

@@ -1,7 +1,6 @@
 //! Name translation, and names that tempt a plugin to change them.
 
 use std::ffi::OsString;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use crate::conformance::case::{Cases, EVERY_MODE, FRESH_FILES, OWN_FILES};
 use crate::conformance::folder::Mode;
@@ -13,7 +12,7 @@ use crate::conformance::verdict::{
     implemented,
 };
 use crate::error::code_of;
-use crate::{Code, uri};
+use crate::{Code, os, uri};
 
 /// Each group has names that a careless plugin would confuse with one another.
 const GROUPS: [(&str, &[&str]); 10] = [
@@ -116,7 +115,7 @@ fn bare_scheme(t: &mut Sandbox) -> Verdict {
     t.require_directories()?;
     let translate = |rest| t.host.translate(format!("{}://{rest}", t.folder.scheme));
     let path = uri::split(t.folder.uri.as_bytes()).1;
-    let drops_origin = t.host.translate(t.uri(""))?.as_bytes() == path;
+    let drops_origin = t.host.translate(t.uri(""))?.as_encoded_bytes() == path;
     let trimmed = |name: &OsString| name.to_string_lossy().trim_end_matches('/').to_owned();
     let root = translate("/")?;
     for rest in ["", "/", "//", "/.", "/.."] {
@@ -131,6 +130,7 @@ fn bare_scheme(t: &mut Sandbox) -> Verdict {
 }
 
 fn keeps_apart(t: &mut Sandbox, names: &[&str]) -> Verdict {
+    t.require_names(names)?;
     let mut stored = Vec::new();
     for &name in names {
         // A store may refuse a name, but never change it.
@@ -198,7 +198,11 @@ fn too_long(t: &mut Sandbox) -> Verdict {
 
 fn not_utf8(t: &mut Sandbox) -> Verdict {
     t.require_directories()?;
-    let names = [b"caf\xE9", b"caf\xE8"].map(|name| OsString::from_vec(name.to_vec()));
+    let names = [b"caf\xE9", b"caf\xE8"].map(|name| os::os_string(name.to_vec()));
+    if names[0] == names[1] {
+        return Err(Stop::skip("on Windows every name is text"));
+    }
+    t.require_names(&names)?;
     let uri = |name: &OsString| OsString::from_iter([t.uri("").as_ref(), "/".as_ref(), &**name]);
     let uris = names.each_ref().map(uri);
     let missing = t.host.stat(&uris[0]);
@@ -209,13 +213,15 @@ fn not_utf8(t: &mut Sandbox) -> Verdict {
     ensure(is_missing, "NOT_FOUND", describe(&missing))?;
     for (name, uri) in names.iter().zip(&uris) {
         match (t.mode(), &t.folder.local) {
-            (Mode::Planted, Some(local)) => std::fs::write(local.join(name), name.as_bytes())?,
-            _ => t.host.write(uri, name.as_bytes())?,
+            (Mode::Planted, Some(local)) => {
+                std::fs::write(local.join(name), name.as_encoded_bytes())?
+            }
+            _ => t.host.write(uri, name.as_encoded_bytes())?,
         }
     }
     t.host.flush_caches();
     for (name, uri) in names.iter().zip(&uris) {
-        expect_bytes(&t.host.read(uri)?, name.as_bytes())?;
+        expect_bytes(&t.host.read(uri)?, name.as_encoded_bytes())?;
     }
     expect_names(t.host.list(t.uri(""))?, names)
 }

@@ -1,7 +1,6 @@
 //! For plugins on a local disk: real failures, which must never pass for success or absence.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::conformance::case::{Cases, ON_DISK, WRITABLE_DISK};
@@ -11,7 +10,7 @@ use crate::conformance::verdict::{
     Stop, Verdict, describe, ensure, expect_bytes, if_supported, implemented,
 };
 use crate::error::code_of;
-use crate::process::{self, Limit};
+use crate::os::{self, Limit};
 use crate::raw::Slot;
 use crate::{Code, Result, Undeleted};
 
@@ -63,7 +62,7 @@ fn own_disk(t: &mut Sandbox) -> Verdict<PathBuf> {
 
 /// Skips for a plugin whose files are opened by another process, such as a server.
 fn opened_here(disk: &Path) -> Verdict<Vec<i32>> {
-    let descriptors = process::descriptors_under(disk);
+    let descriptors = os::descriptors_in(disk)?;
     if descriptors.is_empty() {
         return Err(Stop::skip("the plugin holds no descriptor for the file"));
     }
@@ -120,9 +119,7 @@ fn failed_sync(t: &mut Sandbox) -> Verdict {
     let mut writer = t.host.open_write(t.uri("f"))?;
     writer.append("data")?;
     writer.flush()?;
-    opened_here(&disk)?
-        .into_iter()
-        .try_for_each(process::spoil)?;
+    opened_here(&disk)?.into_iter().try_for_each(os::spoil)?;
     t.remark("the plugin's descriptor now fails every call");
     // Either answer will do, and the host checks that the position agrees with it.
     writer.tell().ok();
@@ -138,9 +135,7 @@ fn failed_read(t: &mut Sandbox) -> Verdict {
     let disk = own_disk(t)?;
     let (uri, contents) = t.sample(100_000)?;
     let reader = t.host.open_read(uri)?;
-    opened_here(&disk)?
-        .into_iter()
-        .try_for_each(process::spoil)?;
+    opened_here(&disk)?.into_iter().try_for_each(os::spoil)?;
     t.remark("the plugin's descriptor now fails every call");
     let reply = reader.read(50_000, 1000);
     match code_of(&implemented(reply.status.clone())?) {
@@ -164,11 +159,11 @@ fn with_mode<T: Send>(
         "on disk: {:?} gets the mode {mode:03o}",
         path.file_name().unwrap_or_default()
     ));
-    fs::set_permissions(path, Permissions::from_mode(mode))?;
+    os::set_mode(path, mode)?;
     t.host.flush_caches();
-    let result = process::without_privileges(action);
+    let result = os::without_privileges(action);
     // A plugin that works on other threads may have deleted it.
-    fs::set_permissions(path, Permissions::from_mode(0o700)).ok();
+    os::set_mode(path, 0o700).ok();
     Ok(result?)
 }
 

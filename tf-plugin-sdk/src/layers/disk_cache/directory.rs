@@ -1,16 +1,14 @@
 //! The directory that holds one user's cache, and that nobody else may read or write.
 
-use std::fs::{self, DirBuilder, File, Metadata};
+use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::raw::os::user_id;
+use crate::raw::os::private;
 
 pub(super) struct Directory {
     path: PathBuf,
-    user: u32,
 }
 
 /// What an entry's file is called.
@@ -26,11 +24,8 @@ pub(super) struct Usage {
 
 impl Directory {
     pub fn of_user(parent: &Path) -> Self {
-        let user = user_id();
-        Self {
-            path: parent.join(format!("tf-plugin-{user}")),
-            user,
-        }
+        let path = parent.join(format!("tf-plugin-{}", private::user()));
+        Self { path }
     }
 
     pub fn path(&self) -> &Path {
@@ -41,11 +36,10 @@ impl Directory {
     pub fn open_ledger(&self) -> io::Result<File> {
         let found = fs::symlink_metadata(&self.path).or_else(|_| {
             fs::create_dir_all(self.path.parent().unwrap_or(&self.path))?;
-            let mut builder = DirBuilder::new();
-            builder.recursive(true).mode(0o700).create(&self.path)?;
+            private::create_dir(&self.path)?;
             fs::symlink_metadata(&self.path)
         })?;
-        self.check_private(&found)?;
+        private::check(&self.path, &found)?;
         Ok(self.open(&self.path.join("ledger"), true)?.0)
     }
 
@@ -56,7 +50,7 @@ impl Directory {
     /// Whoever has the old file open keeps it, so no file ever holds two versions.
     pub fn replace_entry(&self, name: Name) -> io::Result<File> {
         self.remove_entry(name)?;
-        read_write().create_new(true).open(self.entry_path(name))
+        private::open(read_write().create_new(true), &self.entry_path(name))
     }
 
     pub fn remove_entry(&self, name: Name) -> io::Result<()> {
@@ -67,11 +61,12 @@ impl Directory {
     }
 
     pub fn usage(&self, name: Name) -> Option<Usage> {
-        let found = fs::symlink_metadata(self.entry_path(name)).ok()?;
+        let path = self.entry_path(name);
+        let found = fs::symlink_metadata(&path).ok()?;
         found.is_file().then_some(Usage {
             last_used: found.modified().ok()?,
             name,
-            size: found.blocks() * 512,
+            size: private::size_on_disk(&path, &found),
         })
     }
 
@@ -92,24 +87,13 @@ impl Directory {
 
     /// Checks the file itself, since in a shared parent another user could replace the directory.
     fn open(&self, path: &Path, create: bool) -> io::Result<(File, Metadata)> {
-        let file = read_write().create(create).open(path)?;
+        let file = private::open(read_write().create(create), path)?;
         let found = file.metadata()?;
-        self.check_private(&found)?;
+        private::check(path, &found)?;
         Ok((file, found))
-    }
-
-    fn check_private(&self, found: &Metadata) -> io::Result<()> {
-        if found.uid() == self.user && found.mode() & 0o077 == 0 {
-            return Ok(());
-        }
-        let message = "it is a link, or other users have access to it";
-        Err(io::Error::new(ErrorKind::PermissionDenied, message))
     }
 }
 
 fn read_write() -> fs::OpenOptions {
-    let mut options = File::options();
-    options.read(true).write(true).mode(0o600);
-    options.custom_flags(libc::O_NOFOLLOW);
-    options
+    File::options().read(true).write(true).clone()
 }

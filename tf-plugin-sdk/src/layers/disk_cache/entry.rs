@@ -5,11 +5,11 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::time::SystemTime;
 
 use super::directory::{Directory, Name};
 use crate::layers::fetched::to_usize;
+use crate::raw::os::FileExt;
 use crate::{ReadBuf, Uri, Version};
 
 const MAGIC: &[u8; 8] = b"tfplugin";

@@ -4,12 +4,12 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::FileExt;
 use std::thread;
 use std::time::Duration;
 
 use super::directory::Directory;
-use crate::raw::os::{try_lock, unlock};
+use crate::raw::os::FileExt;
+use crate::raw::os::private::{try_lock, unlock};
 
 /// A process can be stopped while it holds the lock, and reads must go on.
 const LOCK_TRIES: u32 = 1_000;

@@ -1,10 +1,17 @@
-//! Sees bytes leave the kernel after a client has handed them over.
+//! All that differs between systems: whether bytes can be seen to leave the kernel.
 //!
 //! A socket takes megabytes at once. On a slow uplink they drain for longer than the idle timeout,
-//! and no client library reports that.
+//! and no client library reports that. Both cures here work only on Linux.
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
+
+/// Has a socket take little more than it has sent. A fast link still stays full.
+#[cfg(feature = "http")]
+pub fn limit_unsent(_socket: &tokio::net::TcpStream) {
+    #[cfg(target_os = "linux")]
+    let _ = socket2::SockRef::from(_socket).set_tcp_notsent_lowat(128 << 10);
+}
 
 /// The bytes that each of this process's TCP sockets has yet to deliver, by its inode.
 #[derive(Default)]
@@ -45,7 +52,7 @@ fn inode_and_queue(row: &str) -> Option<(u64, u64)> {
     Some((inode, u64::from_str_radix(unsent, 16).ok()?))
 }
 
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux"))]
 mod tests {
     use std::io::{Read, Write};
     use std::net::{TcpListener, TcpStream};
