@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{env, fs, io};
 
-const PAGE: &str = "../../docs/opendal.md";
+const PAGE: &str = "../../docs/writing/opendal.md";
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed={PAGE}");

@@ -1,4 +1,4 @@
-//! The plugin in `docs/opendal.md`.
+//! The plugin in `docs/writing/opendal.md`.
 
 #![forbid(unsafe_code)]
 

@@ -8,7 +8,7 @@ import pytest
 
 from tests.rig import environments, full, manual, suite
 
-PAGE = "docs/tutorial-remote.md"
+PAGE = "docs/writing/tutorial-remote.md"
 
 KEEPS_ITS_MODE = """
 use std::fs::{self, Permissions};

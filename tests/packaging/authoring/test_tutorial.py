@@ -2,7 +2,7 @@ import zipfile
 
 from tests.rig import environments, manual
 
-PAGE = "docs/tutorial.md"
+PAGE = "docs/writing/tutorial.md"
 
 
 def test_each_step_of_the_tutorial_works(run, installed_tool, tmp_path):

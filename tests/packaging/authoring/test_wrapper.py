@@ -2,14 +2,14 @@
 
 from tests.rig import full, manual
 
-PAGE = "docs/tutorial-wrapper.md"
+PAGE = "docs/writing/tutorial-wrapper.md"
 
 
 def test_the_wrapper_passes_on_local_files_and_on_another_plugin(run, tool, tmp_path):
     library, on_notes = manual.blocks(PAGE, "rust")
     for name, source in {
         "flip": library,
-        "notes": manual.blocks("docs/tutorial.md", "rust")[2],
+        "notes": manual.blocks("docs/writing/tutorial.md", "rust")[2],
     }.items():
         run(tool, "new", name, cwd=tmp_path)
         (tmp_path / name / "src/lib.rs").write_text(source)

@@ -6,7 +6,7 @@ from tests.rig import manual
 
 
 def test_the_manuals_c_program_registers_a_plugin(posix, tmp_path):
-    [program] = manual.blocks("docs/tensorflow.md", "c")
+    [program] = manual.blocks("docs/using/start.md", "c")
     (tmp_path / "load.c").write_text(program)
     libraries = tf.sysconfig.get_lib()
     command = ["cc", "load.c", "-o", "load", f"-I{tf.sysconfig.get_include()}", f"-L{libraries}"]
