@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use tf_plugin_sdk::__private::positive;
 use tf_plugin_sdk::layers::Retry;
 use tf_plugin_sdk::layers::plan::Limits;
-use tf_plugin_sdk::{ByteSize, Error, OptionValue, Options, Result, Stats, UriBuf};
+use tf_plugin_sdk::{ByteSize, Error, Options, Result, Stats, UriBuf};
 
 use crate::settings::Settings;
 
@@ -78,18 +79,6 @@ impl Config {
             immutable: prefixes(options, "immutable")?,
             stats: options.stats(),
         })
-    }
-}
-
-fn positive<T>(options: &Options, name: &str, default: T) -> Result<T>
-where
-    T: OptionValue + Default + PartialEq,
-{
-    match options.fixed(name, default)? {
-        zero if zero == T::default() => Err(Error::invalid_argument(format!(
-            "the option {name} must be more than 0"
-        ))),
-        value => Ok(value),
     }
 }
 

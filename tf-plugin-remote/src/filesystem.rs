@@ -6,7 +6,7 @@ use futures::future::try_join;
 use tf_plugin_sdk::defaults;
 use tf_plugin_sdk::prelude::*;
 
-use crate::client::Client;
+use crate::client::Requester;
 use crate::names::{delete, directories, glob, lookup, rename, rmdir, tree};
 use crate::read::Opener;
 use crate::runtime::block_on;
@@ -15,12 +15,12 @@ use crate::support::if_found;
 use crate::write::{GrowingFile, StreamedFile, UploadedFile, Uploader};
 
 pub struct Remote {
-    client: Arc<Client>,
+    client: Arc<Requester>,
     opener: Opener,
 }
 
 impl Remote {
-    pub fn new(client: Client) -> Result<Self> {
+    pub fn new(client: Requester) -> Result<Self> {
         let client = Arc::new(client);
         Ok(Self {
             opener: Opener::new(&client)?,
@@ -76,11 +76,11 @@ impl Filesystem for Remote {
 
     fn is_dir(&self, uri: Uri<'_>) -> Result<bool> {
         let (client, key) = (&self.client, self.client.locate(uri)?);
-        if let Some(is_dir) = client.facts.take_is_dir(&key) {
+        if let Some(is_dir) = client.catalog.take_is_dir(&key) {
             client.count_hit();
             return Ok(is_dir);
         }
-        let found = match client.facts.immutable_prefix(&key) {
+        let found = match client.catalog.immutable_prefix(&key) {
             Some(_) => self.opener.stat(&key),
             None => block_on(lookup::find(client, &key)),
         };
@@ -97,9 +97,9 @@ impl Filesystem for Remote {
 
     fn list(&self, uri: Uri<'_>) -> Result<Vec<Entry>> {
         let key = self.client.locate(uri)?;
-        let watch = self.client.facts.watch(&key);
+        let freshness = self.client.catalog.freshness(&key);
         let entries = block_on(directories::list(&self.client, &key, uri))?;
-        self.client.facts.record_kinds(&watch, &key, &entries);
+        self.client.catalog.record_kinds(&freshness, &key, &entries);
         Ok(entries)
     }
 
@@ -199,6 +199,6 @@ impl Filesystem for Remote {
     }
 
     fn flush_caches(&self) {
-        self.client.facts.forget_all();
+        self.client.catalog.forget_all();
     }
 }

@@ -67,7 +67,7 @@ pub use store::{
 use tf_plugin_sdk::layers::{BlockCache, Continuity, DiskCache, StatCache};
 use tf_plugin_sdk::{ByteSize, Filesystem, Options, Result};
 
-use crate::client::Client;
+use crate::client::Requester;
 use crate::config::Config;
 use crate::filesystem::Remote;
 
@@ -91,7 +91,7 @@ pub fn filesystem_with(
     settings: Settings,
     options: &Options,
 ) -> Result<Box<dyn Filesystem>> {
-    let client = Client::new(store, Config::read(&settings, options)?)?;
+    let client = Requester::new(store, Config::read(&settings, options)?)?;
     let disk = DiskCache::new().endpoint(settings.endpoint);
     let fs = disk.wrap(Remote::new(client)?, options)?;
     // The caches are off by default: workers wait for each other's files to appear and grow.

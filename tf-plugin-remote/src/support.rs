@@ -1,15 +1,10 @@
 //! Small helpers for locks, outcomes and parallel requests.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use futures::stream::{FuturesUnordered, StreamExt};
+pub use tf_plugin_sdk::__private::lock;
 use tf_plugin_sdk::{Code, Error, Result};
-
-/// No store's code runs under a lock, so its panics leave nothing half done.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Separates "it is not there" from every other failure.
 pub fn if_found<T>(outcome: Result<T>) -> Result<Option<T>> {

@@ -65,6 +65,7 @@ mod filesystem;
 mod forward;
 #[cfg(feature = "layers")]
 pub mod layers;
+mod lock;
 mod logging;
 mod metadata;
 mod oplog;
@@ -121,6 +122,8 @@ pub mod __private {
     pub use tf_plugin_sys::TF_FilesystemPluginInfo;
 
     pub use crate::export::{is_routable, occurrences};
+    pub use crate::lock::lock;
+    pub use crate::options::positive;
     pub use crate::raw::os::FileExt;
     pub use crate::shim::{Control, Declaration, Plugin, Registration, control, register};
 }

@@ -8,7 +8,7 @@ use futures::stream::{StreamExt, TryStreamExt};
 use tf_plugin_sdk::{Code, Error, Result};
 use tokio::time::timeout;
 
-use super::Client;
+use super::Requester;
 use super::attempt::stalled;
 use super::opened::{Access, LastTried, OpenedFile};
 use super::session::Turn;
@@ -26,7 +26,7 @@ pub struct Origin {
     pub is_whole: bool,
 }
 
-impl Client {
+impl Requester {
     /// Passes the bytes of `range` to `sink`, and says which version they are from.
     ///
     /// It stops short at the end of the file, or after some bytes if the file is replaced.

@@ -1,11 +1,11 @@
 //! A store's requests, each with its retries and its idle timeout.
 
 mod attempt;
-mod changing;
+mod catalog;
 mod erased;
-mod facts;
 mod fetch;
 mod listed;
+mod mutations;
 mod opened;
 mod pieces;
 mod rechecks;
@@ -20,8 +20,8 @@ use futures::stream::{self, Stream};
 use tf_plugin_sdk::{Counter, Result, Uri};
 
 use self::attempt::Traffic;
+pub use self::catalog::{Catalog, Freshness, SMALL_FILE};
 use self::erased::DynStore;
-pub use self::facts::{Facts, SMALL_FILE, Watch};
 pub use self::fetch::Origin;
 pub use self::listed::{Listed, dot_name, hidden_name, is_reachable};
 pub use self::opened::OpenedFile;
@@ -36,23 +36,25 @@ use crate::support::lock;
 /// Beyond this, what was learnt about servers that are not in use is forgotten.
 const MOST_SERVERS: usize = 1024;
 
-pub struct Client {
+pub struct Requester {
     store: Box<dyn DynStore>,
     pub capabilities: Capabilities,
     pub config: Config,
-    pub facts: Facts,
+    pub catalog: Catalog,
     /// By authority.
     servers: Mutex<HashMap<String, Arc<Server>>>,
     rechecks: Rechecks,
 }
 
-impl Client {
+impl Requester {
     pub fn new(store: impl Store, config: Config) -> Result<Self> {
         let prefixes = config.immutable.iter();
         let prefixes = prefixes.map(|uri| Store::locate(&store, uri.as_uri()));
         let prefixes = prefixes.collect::<Result<_>>();
         Ok(Self {
-            facts: Facts::new(prefixes.map_err(|error| error.context("in the option immutable"))?),
+            catalog: Catalog::new(
+                prefixes.map_err(|error| error.context("in the option immutable"))?,
+            ),
             capabilities: store.capabilities(),
             store: Box::new(store),
             config,
@@ -65,7 +67,7 @@ impl Client {
         self.store.locate(uri).map_err(|error| error.at(uri))
     }
 
-    /// Counts an answer that the facts gave in the store's place.
+    /// Counts an answer that the catalog gave in the store's place.
     pub fn count_hit(&self) {
         self.config.stats.add(Counter::CacheHits, 1);
     }
@@ -83,11 +85,11 @@ impl Client {
     /// One page, and the query for the next unless it is the last.
     pub async fn list(&self, query: Query) -> Result<(Vec<Listed>, Option<Query>)> {
         let directory = query.directory();
-        let watch = self.facts.watch(directory);
+        let freshness = self.catalog.freshness(directory);
         let page = self.request(directory, || self.store.list(&query)).await?;
         let next = query.after(&page)?;
         let entries = Listed::all(page, &query, &self.capabilities)?;
-        (self.facts).record_page(&watch, &query, &entries, next.as_ref());
+        (self.catalog).record_page(&freshness, &query, &entries, next.as_ref());
         Ok((entries, next))
     }
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, Weak};
 use tf_plugin_sdk::Result;
 use tokio::runtime::Handle;
 
-use super::Client;
+use super::Requester;
 use super::server::Ability;
 use super::session::Turn;
 use crate::progress::Progress;
@@ -34,7 +34,7 @@ pub struct LastTried(Mutex<Weak<OpenSource>>);
 
 /// What one attempt goes through.
 pub struct Access<'a> {
-    client: &'a Client,
+    client: &'a Requester,
     key: &'a Key,
     source: Option<Arc<OpenSource>>,
     is_reopened: bool,
@@ -47,7 +47,7 @@ impl OpenedFile {
         Self { key, slot }
     }
 
-    pub async fn head(&self, client: &Client) -> Result<Object> {
+    pub async fn head(&self, client: &Requester) -> Result<Object> {
         let last = &LastTried::default();
         let head =
             |turn: Arc<Turn>| async move { self.access(client, last, &turn).await?.head().await };
@@ -57,7 +57,7 @@ impl OpenedFile {
     /// To be called within an attempt.
     pub async fn access<'a>(
         &'a self,
-        client: &'a Client,
+        client: &'a Requester,
         last: &LastTried,
         turn: &Turn,
     ) -> Result<Access<'a>> {

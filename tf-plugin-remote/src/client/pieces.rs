@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hasher};
 
 use tf_plugin_sdk::Result;
 
-use super::Client;
+use super::Requester;
 use super::opened::OpenedFile;
 use crate::store::{Key, Object, replaced};
 use crate::support::if_found;
@@ -13,7 +13,7 @@ use crate::support::if_found;
 const PIECE: u64 = 4 << 20;
 
 pub struct Pieces<'a> {
-    client: &'a Client,
+    client: &'a Requester,
     file: OpenedFile,
     object: &'a Object,
     start: u64,
@@ -24,7 +24,7 @@ pub struct Pieces<'a> {
 
 impl<'a> Pieces<'a> {
     /// The bytes of `object` from `start` on.
-    pub fn new(client: &'a Client, key: &Key, object: &'a Object, start: u64) -> Self {
+    pub fn new(client: &'a Requester, key: &Key, object: &'a Object, start: u64) -> Self {
         Self {
             client,
             file: OpenedFile::new(key),

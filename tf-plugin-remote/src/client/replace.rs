@@ -3,14 +3,14 @@
 use futures::future::join;
 use tf_plugin_sdk::{Code, Error, Result};
 
-use super::Client;
+use super::Requester;
 use super::attempt::{Traffic, counted};
 use super::listed::hidden_name;
 use super::server::Ability;
 use crate::store::{Expected, Key, Object, Precondition};
 use crate::support::{if_found, if_target_accepted};
 
-impl Client {
+impl Requester {
     /// Has `write` store a file of `len` bytes so that `key` shows the old one or the whole new one.
     pub async fn replace<F>(
         &self,

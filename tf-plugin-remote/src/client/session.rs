@@ -7,7 +7,7 @@ use std::time::Duration;
 use tf_plugin_sdk::{Error, Result, catch_panic};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::Client;
+use super::Requester;
 use super::attempt::{Traffic, attempt};
 use crate::store::Key;
 use crate::support::{is_outage, lock};
@@ -38,7 +38,7 @@ impl Turn {
     }
 }
 
-impl Client {
+impl Requester {
     /// Makes one attempt, once there is room for it. Its idle timeout starts only then.
     pub(super) async fn attempt<T, F>(
         &self,

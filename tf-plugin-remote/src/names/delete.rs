@@ -9,11 +9,11 @@ use futures::stream::{self, FuturesUnordered, Stream, StreamExt, TryStreamExt};
 use tf_plugin_sdk::{Code, DeleteError, Error, Result};
 
 use super::{directories, empty_dirs, lookup};
-use crate::client::{Client, Listed};
+use crate::client::{Listed, Requester};
 use crate::store::{Key, Query};
 use crate::support::{if_found, is_outage, not_found};
 
-pub async fn delete_all(client: &Client, key: &Key) -> Result<(), DeleteError> {
+pub async fn delete_all(client: &Requester, key: &Key) -> Result<(), DeleteError> {
     let delete_file = async || {
         let deleted = client.delete(key).await;
         deleted.map_err(|error| DeleteError::new(error, 1, 0))
@@ -62,7 +62,7 @@ pub async fn delete_all(client: &Client, key: &Key) -> Result<(), DeleteError> {
 
 /// Deletes entries of `directory` as they arrive, carrying on past failures. Returns their count.
 pub async fn delete_listed(
-    client: &Client,
+    client: &Requester,
     directory: &Key,
     pages: impl Stream<Item = Result<Vec<Listed>>>,
 ) -> Result<usize, DeleteError> {
@@ -106,7 +106,7 @@ pub async fn delete_listed(
 }
 
 async fn delete_files(
-    client: &Client,
+    client: &Requester,
     directory: &Key,
     pages: impl Stream<Item = Result<Vec<Key>>>,
     failures: &mut Failures,
@@ -190,7 +190,7 @@ impl Failures {
 
 /// What the server cannot delete at once beneath a real directory, listed in parallel for deletion.
 /// It follows no link.
-fn tree(client: &Client, root: &Key) -> impl Stream<Item = Result<Vec<Listed>>> {
+fn tree(client: &Requester, root: &Key) -> impl Stream<Item = Result<Vec<Listed>>> {
     let start = (
         VecDeque::from([Query::new(root, "")]),
         FuturesUnordered::new(),

@@ -9,11 +9,11 @@ use tf_plugin_sdk::{Code, Entry, EntryKind, Error, Result, Uri};
 
 use super::lookup::{self, Contents};
 use super::rmdir::{self, Unlisted};
-use crate::client::Client;
+use crate::client::Requester;
 use crate::store::{Body, Key, Object, Query};
 use crate::support::{if_found, is_outage};
 
-pub async fn list(client: &Client, key: &Key, uri: Uri<'_>) -> Result<Vec<Entry>> {
+pub async fn list(client: &Requester, key: &Key, uri: Uri<'_>) -> Result<Vec<Entry>> {
     let (prefix, mut is_listed) = (key.prefix(), !client.capabilities.is_flat || key.is_root());
     let mut children = BTreeMap::new();
     let mut pages = pin!(client.pages(Query::new(key, "")));
@@ -41,7 +41,7 @@ pub async fn list(client: &Client, key: &Key, uri: Uri<'_>) -> Result<Vec<Entry>
     Ok(entries.collect())
 }
 
-pub async fn create(client: &Client, key: &Key, uri: Uri<'_>) -> Result<()> {
+pub async fn create(client: &Requester, key: &Key, uri: Uri<'_>) -> Result<()> {
     let found = match client.capabilities.is_flat {
         true => if_found(lookup::find(client, key).await)?,
         false => lookup::at_target(client, key).await?,
@@ -60,7 +60,7 @@ pub async fn create(client: &Client, key: &Key, uri: Uri<'_>) -> Result<()> {
 }
 
 /// For a flat store.
-pub async fn create_all(client: &Client, key: &Key, uri: Uri<'_>) -> Result<()> {
+pub async fn create_all(client: &Requester, key: &Key, uri: Uri<'_>) -> Result<()> {
     let is_missing = async |key: &Key| match if_found(lookup::find(client, key).await)? {
         Some(found) if found.is_dir() => Ok(false),
         // What is both a file and a prefix has served as a directory so far.
@@ -89,7 +89,7 @@ pub async fn create_all(client: &Client, key: &Key, uri: Uri<'_>) -> Result<()> 
         .map(drop)
 }
 
-pub async fn delete(client: &Client, key: &Key, uri: Uri<'_>) -> Result<()> {
+pub async fn delete(client: &Requester, key: &Key, uri: Uri<'_>) -> Result<()> {
     let found = try_join(
         lookup::contents(client, key),
         lookup::foreign_marker(client, key),
@@ -118,7 +118,7 @@ pub async fn delete(client: &Client, key: &Key, uri: Uri<'_>) -> Result<()> {
 }
 
 /// Gives `None` if the store does not do that.
-pub async fn delete_root(client: &Client, root: &Key) -> Result<Option<()>> {
+pub async fn delete_root(client: &Requester, root: &Key) -> Result<Option<()>> {
     match client.capabilities.is_flat {
         true => client.delete_if_empty(root).await,
         false => Ok(None),
@@ -126,7 +126,7 @@ pub async fn delete_root(client: &Client, root: &Key) -> Result<Option<()>> {
 }
 
 /// Makes a directory of a flat store exist, and its bucket if need be.
-async fn mark(client: &Client, directory: &Key) -> Result<()> {
+async fn mark(client: &Requester, directory: &Key) -> Result<()> {
     let (marker, nothing) = (directory.marker(), Body::default());
     if !directory.is_root() && if_found(client.put(&marker, &nothing).await)?.is_some() {
         return Ok(());

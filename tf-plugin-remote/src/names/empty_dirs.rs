@@ -6,11 +6,11 @@
 use futures::stream::{self, StreamExt, TryStreamExt};
 use tf_plugin_sdk::{Code, Result};
 
-use crate::client::Client;
+use crate::client::Requester;
 use crate::store::{Key, Query};
 
 /// For a directory of a flat store, whose keys have all been deleted. It deletes no file.
-pub async fn remove(client: &Client, directory: &Key) -> Result<()> {
+pub async fn remove(client: &Requester, directory: &Key) -> Result<()> {
     if !client.capabilities.keeps_empty_dirs {
         return Ok(());
     }
@@ -38,7 +38,7 @@ pub async fn remove(client: &Client, directory: &Key) -> Result<()> {
     Ok(())
 }
 
-async fn subdirectories(client: &Client, parent: &Key) -> Result<Vec<Key>> {
+async fn subdirectories(client: &Requester, parent: &Key) -> Result<Vec<Key>> {
     let entries = client.pages(Query::new(parent, "")).try_concat().await?;
     let prefix = parent.prefix();
     let children = entries.iter().filter_map(|entry| entry.child_of(&prefix));

@@ -9,7 +9,7 @@ use std::pin::pin;
 use futures::stream::{self, StreamExt, TryStreamExt};
 use tf_plugin_sdk::{Code, Error, Result, Segment};
 
-use crate::client::{Client, is_reachable};
+use crate::client::{Requester, is_reachable};
 use crate::store::{Key, Query};
 
 /// What one directory gave.
@@ -21,7 +21,11 @@ struct Findings {
 }
 
 /// Returns the paths that match `segments` under `base`.
-pub async fn find(client: &Client, base: &Key, segments: &[Segment]) -> Result<BTreeSet<String>> {
+pub async fn find(
+    client: &Requester,
+    base: &Key,
+    segments: &[Segment],
+) -> Result<BTreeSet<String>> {
     let mut matches = BTreeSet::new();
     let mut directories = vec![base.path().to_owned()];
     for level in 0..segments.len() {
@@ -44,7 +48,7 @@ pub async fn find(client: &Client, base: &Key, segments: &[Segment]) -> Result<B
 }
 
 /// Whether `error` only says that `directory` is missing, is a file or lies beneath one.
-async fn means_absent(client: &Client, directory: &Key, error: &Error) -> bool {
+async fn means_absent(client: &Requester, directory: &Key, error: &Error) -> bool {
     match error.code() {
         Code::NotFound => !error.is_missing_store(),
         // It also stands for real failures, such as an untrusted certificate.
@@ -61,7 +65,7 @@ async fn means_absent(client: &Client, directory: &Key, error: &Error) -> bool {
     }
 }
 
-async fn search(client: &Client, directory: &Key, segments: &[Segment]) -> Result<Findings> {
+async fn search(client: &Requester, directory: &Key, segments: &[Segment]) -> Result<Findings> {
     let mut findings = Findings::default();
     let (segment, is_last) = (&segments[0], segments.len() == 1);
     let prefix = directory.prefix();
@@ -95,7 +99,7 @@ async fn search(client: &Client, directory: &Key, segments: &[Segment]) -> Resul
 /// Settles pending subdirectories from one flat listing, for as long as each page settles more of
 /// them than a round of parallel requests would. So a large subtree wastes one page at most.
 async fn sweep(
-    client: &Client,
+    client: &Requester,
     query: Query,
     segments: &[Segment],
     findings: &mut Findings,

@@ -8,12 +8,12 @@ use futures::future::join;
 use futures::stream::TryStreamExt;
 use tf_plugin_sdk::{Code, Error, Result, Uri, caller};
 
-use crate::client::Client;
+use crate::client::Requester;
 use crate::store::{Key, LeftOut, Object, Query};
 use crate::support::{if_found, not_found};
 
 /// Few enough to be quick, and more than the names that usually start with one name.
-const SURVEYED: usize = 100;
+const SIBLINGS_LISTED: usize = 100;
 
 /// What lies inside a directory.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,27 +25,27 @@ pub enum Contents {
 }
 
 /// What a name is in a flat store, where it can be both.
-struct Survey {
+struct Kinds {
     file: Option<Object>,
     is_dir: bool,
 }
 
 /// The file or directory at `key`, or `NOT_FOUND`. A name that is both is the file.
-pub async fn find(client: &Client, key: &Key) -> Result<Object> {
+pub async fn find(client: &Requester, key: &Key) -> Result<Object> {
     if !client.capabilities.is_flat {
         return client.head(key).await;
     }
     if key.is_root() {
         return contents(client, key).await.map(|_| Object::dir());
     }
-    match survey(client, key).await? {
-        Some(Survey { file, is_dir }) => file.or(is_dir.then(Object::dir)).ok_or_else(not_found),
+    match kinds_of(client, key).await? {
+        Some(Kinds { file, is_dir }) => file.or(is_dir.then(Object::dir)).ok_or_else(not_found),
         None => or_directory(client, key, client.head(key).await).await,
     }
 }
 
 /// The same, and a file comes with its attributes. It suits a path that is likely a file.
-pub async fn find_file(client: &Client, key: &Key) -> Result<Object> {
+pub async fn find_file(client: &Requester, key: &Key) -> Result<Object> {
     match client.capabilities.is_flat && !key.is_root() {
         true => or_directory(client, key, client.head(key).await).await,
         false => find(client, key).await,
@@ -53,7 +53,7 @@ pub async fn find_file(client: &Client, key: &Key) -> Result<Object> {
 }
 
 /// Completes a request for a flat store's object: one that is not there may be a directory.
-pub async fn or_directory(client: &Client, key: &Key, file: Result<Object>) -> Result<Object> {
+pub async fn or_directory(client: &Requester, key: &Key, file: Result<Object>) -> Result<Object> {
     let Err(error) = file else {
         return file;
     };
@@ -70,7 +70,7 @@ pub async fn or_directory(client: &Client, key: &Key, file: Result<Object>) -> R
 }
 
 /// Fails if a file cannot be written at `key`: it is a directory, or has no place to be in.
-pub async fn check_file_target(client: &Client, key: &Key, uri: Uri<'_>) -> Result<()> {
+pub async fn check_file_target(client: &Requester, key: &Key, uri: Uri<'_>) -> Result<()> {
     let found = match client.capabilities.is_flat {
         _ if caller::has_checked_target() => Ok(None),
         true if is_temporary(key) => Ok(None),
@@ -102,7 +102,7 @@ fn is_temporary(key: &Key) -> bool {
 }
 
 /// What is at a name of a real directory, which must exist. Servers' own refusals say little.
-pub async fn at_target(client: &Client, key: &Key) -> Result<Option<Object>> {
+pub async fn at_target(client: &Requester, key: &Key) -> Result<Option<Object>> {
     let parent = key.with_path(key.parent_path());
     let (found, parent) = join(client.head_of_name(key), client.head(&parent)).await;
     match (if_found(found)?, parent) {
@@ -117,7 +117,7 @@ pub async fn at_target(client: &Client, key: &Key) -> Result<Option<Object>> {
 }
 
 /// A missing bucket or real directory is `NOT_FOUND`.
-pub async fn contents(client: &Client, key: &Key) -> Result<Contents> {
+pub async fn contents(client: &Requester, key: &Key) -> Result<Contents> {
     let mut found = match client.capabilities.is_flat && !key.is_root() {
         true => Contents::Missing,
         false => Contents::Empty,
@@ -135,7 +135,7 @@ pub async fn contents(client: &Client, key: &Key) -> Result<Contents> {
 }
 
 /// The key that another program has marked this directory with, if there is one.
-pub async fn foreign_marker(client: &Client, key: &Key) -> Result<Option<Key>> {
+pub async fn foreign_marker(client: &Requester, key: &Key) -> Result<Option<Key>> {
     let Some(suffix) = client.capabilities.marker_suffix.filter(|_| !key.is_root()) else {
         return Ok(None);
     };
@@ -153,14 +153,14 @@ pub async fn foreign_marker(client: &Client, key: &Key) -> Result<Option<Key>> {
 }
 
 /// For a flat store.
-async fn is_directory(client: &Client, key: &Key) -> Result<bool> {
+async fn is_directory(client: &Requester, key: &Key) -> Result<bool> {
     let found = directory_or_listed_file(client, key).await?;
     Ok(found.is_some_and(|found| found.is_dir()))
 }
 
 /// For a flat store. It finds every directory, and a file only where that takes no more requests.
-async fn directory_or_listed_file(client: &Client, key: &Key) -> Result<Option<Object>> {
-    if let Some(Survey { file, is_dir }) = survey(client, key).await? {
+async fn directory_or_listed_file(client: &Requester, key: &Key) -> Result<Option<Object>> {
+    if let Some(Kinds { file, is_dir }) = kinds_of(client, key).await? {
         return Ok(is_dir.then(Object::dir).or(file));
     }
     let is_dir = contents(client, key).await? != Contents::Missing
@@ -170,7 +170,7 @@ async fn directory_or_listed_file(client: &Client, key: &Key) -> Result<Option<O
 
 /// Lists the names that start with the key's own, which shows its object, its prefix and a foreign
 /// marker in one request. Gives `None` where that does not settle it.
-async fn survey(client: &Client, key: &Key) -> Result<Option<Survey>> {
+async fn kinds_of(client: &Requester, key: &Key) -> Result<Option<Kinds>> {
     let Some(parent) = key
         .parent()
         .filter(|_| client.capabilities.marker_suffix.is_some())
@@ -179,7 +179,7 @@ async fn survey(client: &Client, key: &Key) -> Result<Option<Survey>> {
     };
     let name = &key.path()[parent.prefix().len()..];
     let entries = match client
-        .list(Query::new(&parent, name).limited_to(SURVEYED))
+        .list(Query::new(&parent, name).limited_to(SIBLINGS_LISTED))
         .await
     {
         Ok((entries, None)) => entries,
@@ -190,7 +190,7 @@ async fn survey(client: &Client, key: &Key) -> Result<Option<Survey>> {
         .into_iter()
         .filter(|entry| entry.path() == key.path())
         .partition(|entry| entry.is_dir());
-    Ok(Some(Survey {
+    Ok(Some(Kinds {
         file: files.into_iter().next().map(|entry| entry.object),
         is_dir: !directories.is_empty(),
     }))

@@ -10,7 +10,7 @@ use tf_plugin_sdk::{Code, Error, Result, Uri};
 use super::delete::delete_listed;
 use super::empty_dirs;
 use super::lookup::{self, Contents};
-use crate::client::{Client, Listed};
+use crate::client::{Listed, Requester};
 use crate::store::{Body, Key, Query};
 use crate::support::{if_found, is_outage, lock, until_failure};
 use crate::write::copy_file;
@@ -19,7 +19,7 @@ use crate::write::copy_file;
 pub type Operand<'a> = (&'a Key, Uri<'a>);
 
 pub async fn copy(
-    client: &Arc<Client>,
+    client: &Arc<Requester>,
     (source, from): Operand<'_>,
     (target, to): Operand<'_>,
 ) -> Result<()> {
@@ -40,7 +40,7 @@ pub async fn copy(
 
 /// Renames in a flat store. The source goes only when every copy is confirmed.
 pub async fn in_flat_store(
-    client: &Arc<Client>,
+    client: &Arc<Requester>,
     (source, from): Operand<'_>,
     (target, to): Operand<'_>,
 ) -> Result<()> {
@@ -67,7 +67,7 @@ pub async fn in_flat_store(
 }
 
 async fn rename_prefix(
-    client: &Arc<Client>,
+    client: &Arc<Requester>,
     (source, from): Operand<'_>,
     (target, to): Operand<'_>,
 ) -> Result<()> {
@@ -106,7 +106,7 @@ async fn rename_prefix(
 
 /// Copies all, or as far as is safe nothing. Another process may be making the same rename.
 async fn copy_entries(
-    client: &Arc<Client>,
+    client: &Arc<Requester>,
     source: &Key,
     entries: &[Listed],
     (target, to): Operand<'_>,
@@ -174,7 +174,7 @@ async fn copy_entries(
     }))
 }
 
-async fn everything_in(client: &Client, directory: &Key) -> Result<Vec<Listed>> {
+async fn everything_in(client: &Requester, directory: &Key) -> Result<Vec<Listed>> {
     let query = Query::new(directory, "").recursive();
     client.pages(query).try_concat().await
 }

@@ -7,7 +7,7 @@
 use futures::stream::TryStreamExt;
 use tf_plugin_sdk::{Code, Error, Result, Uri};
 
-use crate::client::{Client, dot_name, hidden_name};
+use crate::client::{Requester, dot_name, hidden_name};
 use crate::store::{Key, Query};
 use crate::support::{if_found, if_target_accepted};
 
@@ -21,7 +21,7 @@ pub enum Unlisted {
     SetAside,
 }
 
-pub async fn remove(client: &Client, key: &Key, uri: Uri<'_>, unlisted: Unlisted) -> Result<()> {
+pub async fn remove(client: &Requester, key: &Key, uri: Uri<'_>, unlisted: Unlisted) -> Result<()> {
     if client.delete_if_empty(key).await?.is_some() {
         return Ok(());
     }
@@ -55,7 +55,7 @@ pub async fn remove(client: &Client, key: &Key, uri: Uri<'_>, unlisted: Unlisted
 }
 
 /// Fails if `key` is a directory that a move by copying would leave some files in unnoticed.
-pub async fn check_movable_by_copy(client: &Client, key: &Key, uri: Uri<'_>) -> Result<()> {
+pub async fn check_movable_by_copy(client: &Requester, key: &Key, uri: Uri<'_>) -> Result<()> {
     let is_safe = client.capabilities.is_flat
         || !if_found(client.head(key).await)?.is_some_and(|found| found.is_real_dir())
         // A store that has a real `rmdir` will refuse to remove the source.
@@ -73,7 +73,7 @@ struct Listing {
     is_whole: bool,
 }
 
-async fn probed_listing(client: &Client, directory: &Key) -> Result<Listing> {
+async fn probed_listing(client: &Requester, directory: &Key) -> Result<Listing> {
     let probe = directory.child(&dot_name());
     let has_probe = match client.create_dir(&probe).await {
         Err(error) if error.code() == Code::PermissionDenied => false,

@@ -6,12 +6,12 @@ use tf_plugin_sdk::{Error, Result};
 use super::lookup::{self, Contents};
 use super::rename::{Operand, into_itself};
 use super::rmdir::{self, Unlisted};
-use crate::client::Client;
+use crate::client::Requester;
 use crate::support::if_target_accepted;
 
 /// Gives `None` if the server cannot.
 pub async fn rename(
-    client: &Client,
+    client: &Requester,
     (source, from): Operand<'_>,
     (target, to): Operand<'_>,
 ) -> Result<Option<()>> {

@@ -12,7 +12,7 @@ use tokio::sync::{Notify, SetOnce};
 use tokio::task::AbortHandle;
 
 use super::concurrency::AdaptiveLimit;
-use crate::client::{Client, OpenedFile, Origin};
+use crate::client::{OpenedFile, Origin, Requester};
 use crate::runtime::{self, block_on, guarded};
 
 /// What a chunk holds besides its bytes and its name: a task, a reply and their bookkeeping.
@@ -20,7 +20,7 @@ pub const OVERHEAD: u64 = 2 << 10;
 
 /// What the readers of one filesystem share.
 pub struct Fetcher {
-    pub client: Arc<Client>,
+    pub client: Arc<Requester>,
     pub memory: Arc<Memory>,
     runtime: &'static Handle,
     /// For the fetches that no reader waits for yet.
@@ -58,7 +58,7 @@ pub struct Fetched {
 }
 
 impl Fetcher {
-    pub fn new(client: &Arc<Client>) -> Result<Arc<Self>> {
+    pub fn new(client: &Arc<Requester>) -> Result<Arc<Self>> {
         Ok(Arc::new(Self {
             client: Arc::clone(client),
             memory: Memory::of_process(),

@@ -9,7 +9,7 @@ use tf_plugin_sdk::{Code, Error, RandomAccessFile, Result, Uri};
 use super::chunk::{Chunk, Fetcher, FileFetcher};
 use super::predict::{Prediction, Predictor};
 use super::reader::Reader;
-use crate::client::{Client, OpenedFile, Watch};
+use crate::client::{Freshness, OpenedFile, Requester};
 use crate::names::lookup;
 use crate::runtime::block_on;
 use crate::store::{Key, Object};
@@ -21,7 +21,7 @@ pub struct Opener {
 }
 
 impl Opener {
-    pub fn new(client: &Arc<Client>) -> Result<Self> {
+    pub fn new(client: &Arc<Requester>) -> Result<Self> {
         let fetcher = Fetcher::new(client)?;
         let predictor = Predictor::new(&fetcher);
         Ok(Self { fetcher, predictor })
@@ -30,12 +30,16 @@ impl Opener {
     pub fn stat(&self, key: &Key) -> Result<Object> {
         match self.recall(key)? {
             Some(object) => Ok(object),
-            None => self.ask(&OpenedFile::new(key), &self.client().facts.watch(key), None),
+            None => self.ask(
+                &OpenedFile::new(key),
+                &self.client().catalog.freshness(key),
+                None,
+            ),
         }
     }
 
     pub fn open(&self, key: &Key, uri: Uri<'_>) -> Result<Box<dyn RandomAccessFile>> {
-        let (watch, began) = (self.client().facts.watch(key), Instant::now());
+        let (freshness, began) = (self.client().catalog.freshness(key), Instant::now());
         let known = self.recall(key)?;
         let Prediction {
             expected_len,
@@ -50,7 +54,7 @@ impl Opener {
                 if guess.is_none() && !key.is_root() {
                     chunks = self.head_start(&fetcher, expected_len);
                 }
-                let object = self.ask(&fetcher.file, &watch, chunks.first())?;
+                let object = self.ask(&fetcher.file, &freshness, chunks.first())?;
                 self.predictor.note_wait(key, uri, began.elapsed());
                 object
             }
@@ -63,21 +67,21 @@ impl Opener {
         }
         Ok(Box::new(Reader::new(
             fetcher,
-            (object, watch),
+            (object, freshness),
             chunks,
             scanned,
         )))
     }
 
-    fn client(&self) -> &Client {
+    fn client(&self) -> &Requester {
         &self.fetcher.client
     }
 
     /// What a listing says about a path under an immutable prefix.
     fn recall(&self, key: &Key) -> Result<Option<Object>> {
-        let facts = &self.client().facts;
-        if facts.recall(key).is_none()
-            && let Some(query) = facts.page_for_miss(key)
+        let catalog = &self.client().catalog;
+        if catalog.recall(key).is_none()
+            && let Some(query) = catalog.page_for_miss(key)
         {
             block_on(async {
                 if let Err(error) = self.client().list(query).await {
@@ -86,12 +90,17 @@ impl Opener {
                 Ok(())
             })?;
         }
-        let known = facts.recall(key).inspect(|_| self.client().count_hit());
+        let known = catalog.recall(key).inspect(|_| self.client().count_hit());
         known.map(|it| it.ok_or_else(not_found)).transpose()
     }
 
     /// Asks the server what is there now. `first` is the start of the file, if that is on its way.
-    fn ask(&self, file: &OpenedFile, watch: &Watch, first: Option<&Arc<Chunk>>) -> Result<Object> {
+    fn ask(
+        &self,
+        file: &OpenedFile,
+        freshness: &Freshness,
+        first: Option<&Arc<Chunk>>,
+    ) -> Result<Object> {
         let (client, key) = (self.client(), &file.key);
         let object = if client.capabilities.is_flat && !key.is_root() {
             // A reply to a `get` tells of the object too, and unlike `head` of a refusal's reason.
@@ -111,7 +120,7 @@ impl Opener {
             // A `get` of a real directory can give anything, such as a web page.
             block_on(lookup::find(client, key))?
         };
-        client.facts.record(watch, key, &object);
+        client.catalog.record(freshness, key, &object);
         Ok(object)
     }
 

@@ -7,7 +7,7 @@ use tf_plugin_sdk::layers::plan::{Chunk as _, Source, Window};
 use tf_plugin_sdk::{Error, RandomAccessFile, ReadBuf, Result, Version};
 
 use super::chunk::{Chunk, FileFetcher};
-use crate::client::{Client, Origin, Watch};
+use crate::client::{Freshness, Origin, Requester};
 use crate::runtime::block_on;
 use crate::store::{Key, Object};
 use crate::support::lock;
@@ -23,9 +23,9 @@ pub struct Reader {
 }
 
 struct State {
-    /// What the chunks are from, for as long as the watch is current.
+    /// What the chunks are from, for as long as its freshness holds.
     object: Object,
-    watch: Arc<Watch>,
+    freshness: Arc<Freshness>,
     /// The name under which the object's bytes go out, once there have been any.
     version: Option<Version>,
     /// What stood in for that in the latest read.
@@ -40,17 +40,17 @@ struct State {
 impl Reader {
     pub fn new(
         fetcher: FileFetcher,
-        (object, watch): (Object, Arc<Watch>),
+        (object, freshness): (Object, Arc<Freshness>),
         chunks: Vec<Arc<Chunk>>,
         scanned: Arc<AtomicU64>,
     ) -> Self {
-        let facts = &fetcher.shared.client.facts;
+        let catalog = &fetcher.shared.client.catalog;
         Self {
-            is_immutable: facts.immutable_prefix(&fetcher.file.key).is_some(),
+            is_immutable: catalog.immutable_prefix(&fetcher.file.key).is_some(),
             window: Window::new(&fetcher.shared.memory, Some(object.len()), chunks),
             state: Mutex::new(State {
                 object,
-                watch,
+                freshness,
                 version: None,
                 hash: None,
                 trusts_tags: true,
@@ -61,7 +61,7 @@ impl Reader {
         }
     }
 
-    fn client(&self) -> &Client {
+    fn client(&self) -> &Requester {
         &self.fetcher.shared.client
     }
 
@@ -71,8 +71,9 @@ impl Reader {
 
     fn step(&self, offset: u64, len: usize) -> Source<Chunk> {
         let (mut state, mut window) = (lock(&self.state), lock(&self.window));
-        if !state.watch.is_current() {
-            (state.watch, state.asks_at_end) = (self.client().facts.watch(self.key()), true);
+        if !state.freshness.is_current() {
+            (state.freshness, state.asks_at_end) =
+                (self.client().catalog.freshness(self.key()), true);
             window.discard();
         }
         window.step(offset..offset + len as u64, &self.fetcher)
@@ -108,7 +109,7 @@ impl Reader {
 
     /// Returns whether the file still ends at or before `offset`.
     fn ask_for_end(&self, offset: u64, buf: &mut ReadBuf<'_>) -> Result<bool> {
-        let object = match self.client().facts.recall(self.key()).flatten() {
+        let object = match self.client().catalog.recall(self.key()).flatten() {
             Some(object) => object,
             None => block_on(self.fetcher.file.head(self.client()))?,
         };
@@ -169,7 +170,7 @@ impl Reader {
         window.discard();
         window.set_len(Some(object.len()));
         if self.is_immutable {
-            self.client().facts.forget(self.key());
+            self.client().catalog.forget(self.key());
         }
         Ok(false)
     }

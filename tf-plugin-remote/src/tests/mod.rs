@@ -2,6 +2,7 @@
 
 mod globs;
 mod immutable;
+#[cfg(unix)]
 mod links;
 mod memory;
 mod model;

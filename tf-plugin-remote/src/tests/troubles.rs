@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use tf_plugin_sdk::Counter;
 
 use super::{MIB, Memory, filesystem, options, outage, read_file, write_file};
-use crate::client::Client;
+use crate::client::Requester;
 use crate::config::Config;
 use crate::prelude::*;
 use crate::write::Uploader;
@@ -90,7 +90,7 @@ fn the_counters_show_failures_that_retries_hid() {
 fn an_upload_that_is_cut_off_is_aborted() {
     let (store, options) = (Memory::default(), options(&[("part_size", "1MiB")]));
     let config = Config::read(&Settings::default(), &options).unwrap();
-    let client = Arc::new(Client::new(store.clone(), config).unwrap());
+    let client = Arc::new(Requester::new(store.clone(), config).unwrap());
     let mut uploader = Uploader::new(&client, &Key::new("bucket", "file"));
     block_on(uploader.append(&vec![1; 2 * MIB])).unwrap();
     assert_eq!(store.state().uploads.len(), 1);

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::memory::SMALLEST_PART;
 use super::{MIB, Memory, filesystem, names, noise, options, outage, read_file, uri, write_file};
-use crate::client::Client;
+use crate::client::Requester;
 use crate::config::Config;
 use crate::prelude::*;
 use crate::write::{PAGE, UploadedFile, Uploader};
@@ -18,7 +18,7 @@ const PART: usize = 3 * PAGE + 5;
 fn writer(store: &Memory, budget: &Budget, pages: usize) -> Box<UploadedFile> {
     let options = options(&[("part_size", &PART.to_string()), ("concurrency", "3")]);
     let config = Config::read(&Settings::default(), &options).unwrap();
-    let client = Arc::new(Client::new(store.clone(), config).unwrap());
+    let client = Arc::new(Requester::new(store.clone(), config).unwrap());
     let uploader = Uploader::new(&client, &Key::new("bucket", "file"));
     let mut uploader = uploader.with_memory(budget, (pages * PAGE) as u64);
     let stored = store.state().objects.get("file").cloned();

@@ -8,14 +8,14 @@ use super::files::StreamedFile;
 use super::multipart::Multipart;
 use super::part_sizes;
 use super::uploader::Uploader;
-use crate::client::{Client, Pieces};
+use crate::client::{Pieces, Requester};
 use crate::store::{Expected, Key, Object, SinkCall, replaced};
 use crate::support::if_found;
 
 /// Copies `object`, which is at `from`. A listing gives no attributes, so if `is_listed` they are
 /// asked for where they are needed.
 pub async fn copy_file(
-    client: &Arc<Client>,
+    client: &Arc<Requester>,
     (from, object): (&Key, &Object),
     to: &Key,
     is_listed: bool,
@@ -64,7 +64,7 @@ pub async fn copy_file(
 
 /// Returns false if the server cannot.
 async fn in_parts(
-    client: &Arc<Client>,
+    client: &Arc<Requester>,
     source: (&Key, &Object),
     to: &Key,
     wanted: u64,
@@ -86,7 +86,7 @@ async fn in_parts(
 
 /// Gives `None` if the store has no streams.
 async fn through_sink(
-    client: &Arc<Client>,
+    client: &Arc<Requester>,
     (from, object): (&Key, &Object),
     to: Key,
 ) -> Result<Option<()>> {

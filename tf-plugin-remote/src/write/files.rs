@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use tf_plugin_sdk::{Result, WritableFile, catch_panic};
 
 use super::uploader::Uploader;
-use crate::client::Client;
+use crate::client::Requester;
 use crate::runtime::block_on;
 use crate::store::{Key, OpenFile, SinkCall};
 
@@ -76,14 +76,14 @@ impl Drop for UploadedFile {
 
 /// A file that the store takes as one stream.
 pub struct StreamedFile {
-    client: Arc<Client>,
+    client: Arc<Requester>,
     key: Key,
     file: OpenFile,
     gathered: Vec<u8>,
 }
 
 impl StreamedFile {
-    pub fn new(client: &Arc<Client>, key: Key, file: OpenFile) -> Self {
+    pub fn new(client: &Arc<Requester>, key: Key, file: OpenFile) -> Self {
         Self {
             client: Arc::clone(client),
             key,

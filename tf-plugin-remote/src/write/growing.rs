@@ -5,19 +5,19 @@ use std::sync::Arc;
 use tf_plugin_sdk::{Result, WritableFile};
 
 use super::files::{StreamedFile, UploadedFile};
-use crate::client::Client;
+use crate::client::Requester;
 use crate::runtime::block_on;
 use crate::store::Key;
 
 pub struct GrowingFile {
-    client: Arc<Client>,
+    client: Arc<Requester>,
     /// Until the first flush.
     key: Option<Key>,
     file: Box<dyn WritableFile>,
 }
 
 impl GrowingFile {
-    pub fn new(client: &Arc<Client>, key: Key, file: UploadedFile) -> Self {
+    pub fn new(client: &Arc<Requester>, key: Key, file: UploadedFile) -> Self {
         Self {
             client: Arc::clone(client),
             key: Some(key),

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 
 use super::part_sizes;
 use super::spool::Spool;
-use crate::client::Client;
+use crate::client::Requester;
 use crate::runtime;
 use crate::store::{Expected, Key, Object, Part, Upload, replaced};
 use crate::support::{if_found, until_failure};
@@ -28,7 +28,7 @@ struct Sent {
 
 /// An upload. One that is dropped unfinished, as after Ctrl-C, is aborted in the background.
 pub struct Multipart {
-    client: Arc<Client>,
+    client: Arc<Requester>,
     upload: Arc<Upload>,
     part_size: u64,
     /// The bytes in all parts so far.
@@ -42,7 +42,7 @@ pub struct Multipart {
 impl Multipart {
     /// Gives `None` if the store takes no parts.
     pub async fn begin(
-        client: &Arc<Client>,
+        client: &Arc<Requester>,
         key: &Key,
         base: Option<(&Key, &Object)>,
     ) -> Result<Option<Self>> {
@@ -198,7 +198,7 @@ impl Drop for Multipart {
     }
 }
 
-async fn abort(client: Arc<Client>, upload: Arc<Upload>, mut sending: JoinSet<Result<Sent>>) {
+async fn abort(client: Arc<Requester>, upload: Arc<Upload>, mut sending: JoinSet<Result<Sent>>) {
     // A part that the server is still storing would outlive the abort.
     let settle = async { while sending.join_next().await.is_some() {} };
     if timeout(SETTLE_WITHIN, settle).await.is_err() {

@@ -8,14 +8,14 @@ use tf_plugin_sdk::{ProcessLocal, Result};
 use super::multipart::Multipart;
 use super::part_sizes;
 use super::spool::{PAGE, Spool};
-use crate::client::{Client, Pieces};
+use crate::client::{Pieces, Requester};
 use crate::store::{Expected, Key, Object};
 use tf_plugin_sdk::layers::plan::{Budget, Claim};
 
 /// Its owner must [`publish`](Self::publish) or [`abort`](Self::abort) it, and use it no more
 /// after an error.
 pub struct Uploader {
-    client: Arc<Client>,
+    client: Arc<Requester>,
     key: Key,
     memory: (Budget, u64),
     /// The file whose attributes this one keeps.
@@ -34,7 +34,7 @@ pub struct Uploader {
 }
 
 impl Uploader {
-    pub fn new(client: &Arc<Client>, key: &Key) -> Self {
+    pub fn new(client: &Arc<Requester>, key: &Key) -> Self {
         static MEMORY: ProcessLocal<Budget> = ProcessLocal::new();
         Self {
             client: Arc::clone(client),
@@ -161,7 +161,7 @@ impl Uploader {
     }
 
     fn part_size(&self) -> u64 {
-        let Client {
+        let Requester {
             capabilities,
             config,
             ..

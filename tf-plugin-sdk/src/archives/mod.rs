@@ -4,10 +4,11 @@ mod one_version;
 
 use std::collections::VecDeque;
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use self::one_version::OneVersion;
+use crate::lock::lock;
 use crate::{
     AnyScheme, Entry, EntryKind, FileCursor, Filesystem, Metadata, Options, RandomAccessFile,
     Result, Tree, Uri, UriBuf,
@@ -203,9 +204,4 @@ impl fmt::Debug for Archives {
             .field("suffixes", &self.suffixes)
             .finish_non_exhaustive()
     }
-}
-
-/// A panic in `index` leaves its slot empty.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

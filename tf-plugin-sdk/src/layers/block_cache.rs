@@ -314,9 +314,8 @@ impl RandomAccessFile for Reader {
             expects_end = true;
         }
 
-        let filled = buf.lend_rest(|rest| self.file.read_at(offset, rest))?;
-        buf.set_metadata(filled.metadata);
-        if !self.agrees(&view, &filled.metadata) || expects_end && filled.len > 0 {
+        let added = buf.delegate(|rest| self.file.read_at(offset, rest))?;
+        if !self.agrees(&view, &buf.metadata()) || expects_end && added > 0 {
             self.evict(&view);
         }
         Ok(())

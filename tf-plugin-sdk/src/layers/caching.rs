@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use scopeguard::{ScopeGuard, defer, guard};
+
 use super::changes::Changes;
 use crate::{
     Counter, DeleteError, Entry, Filesystem, MemoryRegion, Metadata, Pattern, RandomAccessFile,
@@ -67,19 +69,11 @@ struct Caching<C> {
     backend: Arc<Backend>,
 }
 
-/// Runs on the way out, since a call that fails or panics may have changed something too.
-struct Finally<F: FnMut()>(F);
-
-impl<F: FnMut()> Drop for Finally<F> {
-    fn drop(&mut self) {
-        (self.0)();
-    }
-}
-
 impl<C> Caching<C> {
+    /// Reports on the way out, since a call that fails or panics may have changed something too.
     fn change<T>(&self, trees: &[Uri<'_>], call: impl FnOnce(&dyn Filesystem) -> T) -> T {
         let Backend { fs, changes, .. } = &*self.backend;
-        let _report = Finally(|| trees.iter().for_each(|&uri| changes.tree_changed(uri)));
+        defer! { trees.iter().for_each(|&uri| changes.tree_changed(uri)) }
         call(&**fs)
     }
 
@@ -89,9 +83,9 @@ impl<C> Caching<C> {
         open: fn(&dyn Filesystem, Uri<'_>) -> Result<Box<dyn WritableFile>>,
     ) -> Result<Box<dyn WritableFile>> {
         let file = self.change(&[uri], |fs| open(fs, uri))?;
-        let (backend, uri) = (Arc::clone(&self.backend), uri.to_buf());
-        let report = Finally(move || backend.changes.file_changed(uri.as_uri()));
-        Ok(Box::new(Writer { file, report }))
+        let target = (Arc::clone(&self.backend), uri.to_buf());
+        let target: ScopeGuard<_, fn(_)> = guard(target, |target| report(&target));
+        Ok(Box::new(Writer { file, target }))
     }
 }
 
@@ -147,7 +141,7 @@ impl<C: Cache> Filesystem for Caching<C> {
 
     /// Jobs call this on their output directory again and again, and it alters nothing beneath.
     fn create_dir_all(&self, uri: Uri<'_>) -> Result<()> {
-        let _report = Finally(|| self.backend.changes.file_changed(uri));
+        defer! { self.backend.changes.file_changed(uri) }
         self.backend.fs.create_dir_all(uri)
     }
 
@@ -176,21 +170,28 @@ impl<C: Cache> Filesystem for Caching<C> {
 }
 
 /// Backends differ in when they publish what is written, so every step counts as a change.
-struct Writer<F: FnMut()> {
+struct Writer {
     file: Box<dyn WritableFile>,
-    /// Last, so that it also follows a close or a drop.
-    report: Finally<F>,
+    /// Last, so that its report also follows a close or a drop.
+    target: ScopeGuard<Target, fn(Target)>,
 }
 
-impl<F: FnMut()> Writer<F> {
+type Target = (Arc<Backend>, UriBuf);
+
+fn report((backend, uri): &Target) {
+    backend.changes.file_changed(uri.as_uri());
+}
+
+impl Writer {
     fn change(&mut self, call: impl FnOnce(&mut dyn WritableFile) -> Result<()>) -> Result<()> {
-        let _report = Finally(&mut self.report.0);
-        call(&mut *self.file)
+        let Self { file, target, .. } = self;
+        defer! { report(target) }
+        call(&mut **file)
     }
 }
 
 #[deny(clippy::missing_trait_methods)]
-impl<F: FnMut() + Send + 'static> WritableFile for Writer<F> {
+impl WritableFile for Writer {
     fn append(&mut self, bytes: &[u8]) -> Result<()> {
         self.change(|file| file.append(bytes))
     }

@@ -1,29 +1,20 @@
 //! A map with a budget, which evicts what was used longest ago.
 
 use std::borrow::Borrow;
-use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 
+use lru::LruCache;
+
 pub(super) struct Lru<K, V> {
-    slots: HashMap<K, Slot<V>>,
-    by_last_use: BTreeMap<u64, K>,
-    uses: u64,
+    weighted: LruCache<K, (V, u64)>,
     weight: u64,
     capacity: u64,
 }
 
-struct Slot<V> {
-    value: V,
-    weight: u64,
-    last_use: u64,
-}
-
-impl<K: Clone + Eq + Hash, V> Lru<K, V> {
+impl<K: Eq + Hash, V> Lru<K, V> {
     pub fn new(capacity: u64) -> Self {
         Self {
-            slots: HashMap::new(),
-            by_last_use: BTreeMap::new(),
-            uses: 0,
+            weighted: LruCache::unbounded(),
             weight: 0,
             capacity,
         }
@@ -33,43 +24,26 @@ impl<K: Clone + Eq + Hash, V> Lru<K, V> {
     where
         K: Borrow<Q>,
     {
-        let slot = self.slots.get_mut(key)?;
-        if slot.last_use != self.uses {
-            let key = self.by_last_use.remove(&slot.last_use)?;
-            self.uses += 1;
-            slot.last_use = self.uses;
-            self.by_last_use.insert(self.uses, key);
-        }
-        Some(&slot.value)
+        self.weighted.get(key).map(|(value, _)| value)
     }
 
     /// Evicts first, so the weight stays within the capacity unless this value alone exceeds it.
     pub fn insert(&mut self, key: K, value: V, weight: u64) {
         self.remove(&key);
         while weight > self.capacity.saturating_sub(self.weight)
-            && let Some((_, oldest)) = self.by_last_use.pop_first()
+            && let Some((_, (_, freed))) = self.weighted.pop_lru()
         {
-            self.remove(&oldest);
+            self.weight -= freed;
         }
-        self.uses += 1;
         self.weight += weight;
-        self.by_last_use.insert(self.uses, key.clone());
-        let slot = Slot {
-            value,
-            weight,
-            last_use: self.uses,
-        };
-        self.slots.insert(key, slot);
+        self.weighted.put(key, (value, weight));
     }
 
     pub fn remove<Q: Eq + Hash + ?Sized>(&mut self, key: &Q)
     where
         K: Borrow<Q>,
     {
-        if let Some(slot) = self.slots.remove(key) {
-            self.by_last_use.remove(&slot.last_use);
-            self.weight -= slot.weight;
-        }
+        self.weight -= self.weighted.pop(key).map_or(0, |(_, freed)| freed);
     }
 
     pub fn clear(&mut self) {

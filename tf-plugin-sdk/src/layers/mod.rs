@@ -61,8 +61,6 @@ mod stat_cache;
 mod tests;
 mod write_buffer;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use block_cache::BlockCache;
 pub use continuity::Continuity;
 pub use derive::Derive;
@@ -74,25 +72,9 @@ pub use write_buffer::WriteBuffer;
 
 #[cfg(doc)]
 use crate::Filesystem;
-use crate::{ByteSize, Error, OptionValue, Options, Result};
-
-/// No layer runs the backend's code under a lock, so its panics leave nothing half done.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Reads an option for which zero makes no sense.
-fn positive<T>(options: &Options, name: &str, default: T) -> Result<T>
-where
-    T: OptionValue + Default + PartialEq,
-{
-    match options.fixed(name, default)? {
-        zero if zero == T::default() => Err(Error::invalid_argument(format!(
-            "the option {name} must be more than 0"
-        ))),
-        value => Ok(value),
-    }
-}
+use crate::lock::lock;
+use crate::options::positive;
+use crate::{ByteSize, Options, Result};
 
 /// Reads the size of one fetch. No store has a unit below a disk's sector.
 fn fetch_size(options: &Options, name: &str, default: ByteSize) -> Result<ByteSize> {

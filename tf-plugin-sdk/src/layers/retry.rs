@@ -256,11 +256,8 @@ impl RandomAccessFile for Reader {
     }
 
     fn read_at(&self, offset: u64, buf: &mut ReadBuf<'_>) -> Result<()> {
-        // Each attempt has its own cursor, so one that fails half way leaves nothing behind.
-        let attempt = || buf.lend_rest(|rest| self.file.read_at(offset, rest));
-        let filled = self.backoff.repeat(self.uri.as_uri(), attempt)?;
-        buf.set_metadata(filled.metadata);
-        Ok(())
+        let attempt = || buf.delegate(|rest| self.file.read_at(offset, rest));
+        self.backoff.repeat(self.uri.as_uri(), attempt).map(drop)
     }
 
     fn is_fork_safe(&self) -> bool {

@@ -8,6 +8,7 @@ use super::changes::Watch;
 use super::clock::{self, Clock};
 use super::lock;
 use super::lru::Lru;
+use crate::raw::Filled;
 use crate::{
     Entry, Filesystem, Metadata, Options, RandomAccessFile, ReadBuf, Result, Stats, Uri, UriBuf,
 };
@@ -186,9 +187,11 @@ struct Reader {
 impl RandomAccessFile for Reader {
     fn read_at(&self, offset: u64, buf: &mut ReadBuf<'_>) -> Result<()> {
         let uri = self.uri.as_uri();
-        let filled = buf.lend_rest(|rest| self.file.read_at(offset, rest));
-        let filled = filled.inspect_err(|_| self.answers.forget(uri))?;
-        buf.set_metadata(filled.metadata);
+        let added = buf.delegate(|rest| self.file.read_at(offset, rest));
+        let filled = Filled {
+            len: added.inspect_err(|_| self.answers.forget(uri))?,
+            metadata: buf.metadata(),
+        };
 
         let end = offset.saturating_add(filled.len as u64);
         let is_contradicted = |known: Metadata| {

@@ -2,10 +2,11 @@
 
 use std::cmp::Reverse;
 use std::fmt::{self, Display};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::setting;
+use crate::lock::lock;
 use crate::raw::os;
 use crate::{Counter, ProcessLocal, Result, Stats, catch_panic, logging};
 
@@ -53,10 +54,6 @@ struct Row {
 
 /// This process's schemes.
 static STARTED: ProcessLocal<Mutex<Vec<Arc<Totals>>>> = ProcessLocal::new();
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// A forked child inherits this handler and adds its own, so each report is taken as it is made.
 extern "C" fn report_at_exit() {

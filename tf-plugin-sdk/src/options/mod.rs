@@ -385,3 +385,16 @@ impl<T> fmt::Debug for Live<T> {
         formatter.debug_struct("Live").finish_non_exhaustive()
     }
 }
+
+/// Reads an option for which zero makes no sense.
+pub fn positive<T>(options: &Options, name: &str, default: T) -> Result<T>
+where
+    T: OptionValue + Default + PartialEq,
+{
+    match options.fixed(name, default)? {
+        zero if zero == T::default() => Err(Error::invalid_argument(format!(
+            "the option {name} must be more than 0"
+        ))),
+        value => Ok(value),
+    }
+}

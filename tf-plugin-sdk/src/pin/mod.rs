@@ -102,8 +102,7 @@ impl Pin {
         buf: &mut ReadBuf<'_>,
     ) -> Result<()> {
         let start = buf.filled().len();
-        let metadata = buf.lend_rest(|rest| file.read_full(offset, rest))?.metadata;
-        buf.set_metadata(metadata);
+        buf.delegate(|rest| file.read_full(offset, rest))?;
         let read = Read::new(offset, start, buf);
         let mut state = self.state.lock();
         let mut next = state.before_read_at(offset);

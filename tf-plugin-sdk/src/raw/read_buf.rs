@@ -195,6 +195,17 @@ impl<'a> ReadBuf<'a> {
         }
     }
 
+    /// Lets `read` go on with the same file, as a layer's reader does with the one below it.
+    ///
+    /// It returns how many bytes were added, and keeps what `read` said of the file's version and
+    /// end. If `read` fails half way, nothing is added, so it can be tried again.
+    #[inline]
+    pub fn delegate(&mut self, read: impl FnOnce(&mut ReadBuf<'_>) -> Result<()>) -> Result<usize> {
+        let filled = self.lend_rest(read)?;
+        self.metadata = filled.metadata;
+        Ok(filled.len)
+    }
+
     /// Says that the file ends after the bytes added, which spares the call that would find that
     /// out. It is optional.
     #[inline]

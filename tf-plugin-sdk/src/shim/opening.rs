@@ -6,7 +6,7 @@ use super::reader::Reader;
 use super::region::Region;
 use super::request::{Fs, Path, Request};
 use super::status::Failure;
-use super::writer::{Progress, Writer};
+use super::writer::{Durability, Writer};
 use super::{memory, writer_slots};
 use crate::{Filesystem, Result, Uri, WritableFile};
 
@@ -55,7 +55,7 @@ pub(super) unsafe extern "C" fn write(
                 &request,
                 "create",
                 Filesystem::open_write,
-                Progress::Flushed,
+                Durability::Flushed,
             ),
         );
     }
@@ -76,7 +76,7 @@ pub(super) unsafe extern "C" fn append(
                 &request,
                 "append to",
                 Filesystem::open_append,
-                Progress::Buffered,
+                Durability::Buffered,
             ),
         );
     }
@@ -98,10 +98,10 @@ fn to_write(
     request: &Request<'_>,
     operation: &'static str,
     open: fn(&dyn Filesystem, Uri<'_>) -> Result<Box<dyn WritableFile>>,
-    progress: Progress,
+    durability: Durability,
 ) -> TF_WritableFile {
     let writer = request.run(operation, |fs, uri| {
-        Ok(Writer::new(request.mount, uri, open(fs, uri)?, progress))
+        Ok(Writer::new(request.mount, uri, open(fs, uri)?, durability))
     });
     writer.map(writer_slots::into_handle).unwrap_or_default()
 }

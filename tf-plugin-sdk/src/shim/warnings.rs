@@ -42,11 +42,11 @@ pub(super) fn failed_read(uri: Uri<'_>, failure: &Failure) {
 }
 
 fn once(cause: u64, remark: &str, failure: &Failure) {
-    static TOLD: ProcessLocal<Mutex<Told>> = ProcessLocal::new();
-    let told = TOLD.get_or_init(Mutex::default).lock();
+    static LAST_WARNED: ProcessLocal<Mutex<LastWarned>> = ProcessLocal::new();
+    let warned = LAST_WARNED.get_or_init(Mutex::default).lock();
     // The user who pressed Ctrl-C needs no warning of it.
     let is_news = failure.code() != Code::Cancelled
-        && told
+        && warned
             .unwrap_or_else(PoisonError::into_inner)
             .is_news(cause, Instant::now());
     quietly(|| match is_news {
@@ -74,11 +74,11 @@ fn hash(value: impl Hash) -> u64 {
 }
 
 #[derive(Default)]
-struct Told(HashMap<u64, Instant>);
+struct LastWarned(HashMap<u64, Instant>);
 
-impl Told {
+impl LastWarned {
     fn is_news(&mut self, cause: u64, now: Instant) -> bool {
-        self.0.retain(|_, told| now - *told < REPEAT_AFTER);
+        self.0.retain(|_, warned| now - *warned < REPEAT_AFTER);
         let is_news = self.0.len() < MOST_CAUSES && !self.0.contains_key(&cause);
         if is_news {
             self.0.insert(cause, now);
@@ -116,10 +116,10 @@ mod tests {
 
     #[test]
     fn causes_are_bounded_and_become_news_again() {
-        let (mut told, now) = (Told::default(), Instant::now());
-        let news = (0..10_000).filter(|&cause| told.is_news(cause / 2, now));
+        let (mut warned, now) = (LastWarned::default(), Instant::now());
+        let news = (0..10_000).filter(|&cause| warned.is_news(cause / 2, now));
         assert_eq!(news.count(), MOST_CAUSES);
-        assert!(told.is_news(0, now + REPEAT_AFTER));
-        assert_eq!(told.0.len(), 1);
+        assert!(warned.is_news(0, now + REPEAT_AFTER));
+        assert_eq!(warned.0.len(), 1);
     }
 }

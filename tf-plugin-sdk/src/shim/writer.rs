@@ -35,12 +35,12 @@ enum State {
 
 struct OpenFile {
     file: Box<dyn WritableFile>,
-    progress: Progress,
+    durability: Durability,
 }
 
 /// How far the file's contents have got.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Progress {
+pub(super) enum Durability {
     Buffered,
     Flushed,
     Synced,
@@ -48,7 +48,7 @@ pub(super) enum Progress {
 
 impl State {
     fn has_more_to_store(&self) -> bool {
-        matches!(self, Self::Open(open) if open.progress != Progress::Synced)
+        matches!(self, Self::Open(open) if open.durability != Durability::Synced)
     }
 }
 
@@ -57,10 +57,10 @@ impl Writer {
         mount: &Arc<Mount>,
         uri: Uri<'_>,
         file: Box<dyn WritableFile>,
-        progress: Progress,
+        durability: Durability,
     ) -> Self {
         Self {
-            state: Mutex::new(State::Open(OpenFile { file, progress })),
+            state: Mutex::new(State::Open(OpenFile { file, durability })),
             opener: Process::current(),
             stores_unclosed: !WRITE_MODE.get().requires_close,
             uri: uri.to_buf(),
@@ -79,7 +79,7 @@ impl Writer {
         if bytes.is_empty() {
             return Ok(());
         }
-        open.progress = Progress::Buffered;
+        open.durability = Durability::Buffered;
         let outcome = guard(self.call("write"), || open.file.append(bytes));
         outcome.inspect_err(|failure| self.abandon(&mut state, failure))
     }
@@ -171,7 +171,9 @@ impl Writer {
         let open = self.open_file("flush", state)?;
         let outcome = guard(self.call("flush"), || open.file.flush());
         match &outcome {
-            Ok(()) if open.progress == Progress::Buffered => open.progress = Progress::Flushed,
+            Ok(()) if open.durability == Durability::Buffered => {
+                open.durability = Durability::Flushed
+            }
             Err(failure) if !failure.is_cannot_flush() => self.abandon(state, failure),
             _ => {}
         }
@@ -180,13 +182,13 @@ impl Writer {
 
     /// With everything flushed first, a writer that has no sync has lost nothing.
     fn sync_open(&self, state: &mut State) -> Result<(), Failure> {
-        if self.open_file("sync", state)?.progress == Progress::Buffered {
+        if self.open_file("sync", state)?.durability == Durability::Buffered {
             self.flush_open(state)?;
         }
         let open = self.open_file("sync", state)?;
         let outcome = guard(self.call("sync"), || open.file.sync());
         match &outcome {
-            Ok(()) => open.progress = Progress::Synced,
+            Ok(()) => open.durability = Durability::Synced,
             Err(failure) if failure.code() != Code::Unimplemented => self.abandon(state, failure),
             Err(_) => {}
         }

@@ -48,7 +48,7 @@ impl Predictor {
 
     /// `known` is the file, if it is immutable and has been listed.
     pub fn open(&self, key: &Key, known: Option<&Object>) -> Prediction {
-        let similar = Similar::to(key, &self.fetcher.client.facts);
+        let similar = Similar::to(key, &self.fetcher.client.catalog);
         let mut all = lock(&self.series);
         let found = all.iter().position(|(other, _)| *other == similar);
         let (similar, series) = found
@@ -70,7 +70,7 @@ impl Predictor {
     pub fn note_wait(&self, key: &Key, uri: Uri<'_>, waited: Duration) {
         let client = &self.fetcher.client;
         if !client.capabilities.is_read_only
-            && client.facts.immutable_prefix(key).is_none()
+            && client.catalog.immutable_prefix(key).is_none()
             && let Some(advice) = self.advice.note_open(uri, waited)
         {
             log::warn!("{advice}");

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tf_plugin_sdk::layers::plan::Holder;
 
 use super::Prediction;
-use crate::client::{Facts, OpenedFile, SMALL_FILE, Watch};
+use crate::client::{Catalog, Freshness, OpenedFile, SMALL_FILE};
 use crate::read::chunk::{Chunk, Fetcher, FileFetcher, OVERHEAD};
 use crate::store::{Key, Object};
 
@@ -59,7 +59,7 @@ pub struct Guess {
     pub chunks: Vec<Arc<Chunk>>,
     /// As it was listed, before any of it was fetched.
     object: Object,
-    watch: Arc<Watch>,
+    freshness: Arc<Freshness>,
     len: u64,
     /// The count of opens at which it was a wrong guess.
     due: usize,
@@ -67,10 +67,10 @@ pub struct Guess {
 
 impl Similar {
     /// Those with one extension, in one directory or in several side by side, as a dataset's are.
-    pub fn to(key: &Key, facts: &Facts) -> Self {
+    pub fn to(key: &Key, catalog: &Catalog) -> Self {
         let extension = extension(key);
         let is_checkpoint = [CHECKPOINT_DATA, "index"].contains(&&*extension);
-        let prefix = facts.immutable_prefix(key).filter(|_| !is_checkpoint);
+        let prefix = catalog.immutable_prefix(key).filter(|_| !is_checkpoint);
         let grandparent = key.path().rsplitn(3, '/').nth(2).unwrap_or_default();
         Self {
             directory: prefix
@@ -89,8 +89,8 @@ impl Similar {
     }
 
     /// The next `count` files that are known.
-    fn after(&self, key: &Key, count: usize, facts: &Facts) -> Vec<(Key, Object)> {
-        let mut files = facts.files_after(key, &self.directory, count);
+    fn after(&self, key: &Key, count: usize, catalog: &Catalog) -> Vec<(Key, Object)> {
+        let mut files = catalog.files_after(key, &self.directory, count);
         files.retain(|(key, _)| (self.extension.as_ref()).is_none_or(|it| *it == extension(key)));
         files
     }
@@ -106,7 +106,7 @@ fn extension(key: &Key) -> String {
 impl Guess {
     /// A file that is the same before and after a fetch was the same during it.
     pub fn is_of(&self, found: &Object) -> bool {
-        self.watch.is_current() && self.object.is_same_version(found)
+        self.freshness.is_current() && self.object.is_same_version(found)
     }
 }
 
@@ -170,7 +170,7 @@ impl Series {
         similar: &Similar,
         fetcher: &Arc<Fetcher>,
     ) {
-        let (facts, limits) = (&fetcher.client.facts, &fetcher.client.config.reading);
+        let (catalog, limits) = (&fetcher.client.catalog, &fetcher.client.config.reading);
         let is_immutable = similar.extension.is_none();
         if !is_immutable && prediction.expected_len < SMALL_FILE && self.guesses.is_empty() {
             return;
@@ -181,13 +181,13 @@ impl Series {
         }
         self.opened.insert(key.path().to_owned());
 
-        let totals = facts.totals(key);
+        let totals = catalog.totals(key);
         let all_fit = totals.small_bytes + totals.small_files * OVERHEAD <= limits.ahead_memory();
         if all_fit && known.is_some_and(|file| file.len() <= SMALL_FILE) {
             return self.guess_in_any_order(key, similar, fetcher);
         }
         let is_next = |(earlier, _): &(Key, _)| {
-            (similar.after(earlier, 1, facts).first()).is_some_and(|(next, _)| next == key)
+            (similar.after(earlier, 1, catalog).first()).is_some_and(|(next, _)| next == key)
         };
         self.depth = match prediction.guess.is_some() || self.recent.iter().any(is_next) {
             true => (2 * self.depth).clamp(1, DEEPEST),
@@ -212,7 +212,7 @@ impl Series {
         if self.guesses.len() >= allowed {
             return;
         }
-        let files = similar.after(from, SWEEP, &fetcher.client.facts);
+        let files = similar.after(from, SWEEP, &fetcher.client.catalog);
         let is_at_end = files.len() < SWEEP;
         for (key, file) in files {
             let (len, is_full) = (file.len(), self.guesses.len() >= allowed);
@@ -240,7 +240,7 @@ impl Series {
             self.depth /= 2;
         }
         let mut held: u64 = self.guesses.values().map(|guess| guess.len).sum();
-        for (key, file) in similar.after(key, self.depth, &fetcher.client.facts) {
+        for (key, file) in similar.after(key, self.depth, &fetcher.client.catalog) {
             let (len, due) = (file.len().min(most), opens + self.depth + RECENT);
             // A weak version could hide a change between the fetch and the open.
             let can_confirm = similar.extension.is_none() || file.is_strong();
@@ -269,8 +269,8 @@ impl Series {
         if self.is_taken(key) || len == 0 {
             return true;
         }
-        let (watch, size) = (
-            shared.client.facts.watch(key),
+        let (freshness, size) = (
+            shared.client.catalog.freshness(key),
             shared.client.config.reading.chunk_size,
         );
         let fetcher = FileFetcher::new(shared, OpenedFile::new(key));
@@ -282,7 +282,7 @@ impl Series {
                 fetcher,
                 chunks,
                 object,
-                watch,
+                freshness,
                 len,
                 due,
             };

@@ -23,7 +23,7 @@ type Checksum = [u8; 4];
 const ABSENT: Checksum = [0; 4];
 
 /// What an entry is a copy of.
-pub(super) struct Key {
+pub(super) struct Original {
     /// The same for every version, so that a new one takes the old one's place.
     pub name: Name,
     pub version: Version,
@@ -32,7 +32,7 @@ pub(super) struct Key {
     header_checksum: u32,
 }
 
-impl Key {
+impl Original {
     pub fn new(endpoint: &str, uri: Uri<'_>, version: Version, len: u64) -> Self {
         // A query can be a signature, and an endpoint can hold a password. Only their hash is kept.
         let name = Version::new((endpoint, uri.as_bytes())).bits();
@@ -83,12 +83,12 @@ impl Key {
 /// Every offset here starts a block, and every length ends one. The file's last block is short.
 pub(super) struct Entry<'a> {
     file: File,
-    key: &'a Key,
+    key: &'a Original,
 }
 
 impl<'a> Entry<'a> {
     /// Finds the entry, and notes its use unless that was done after `noted_since`.
-    pub fn open(directory: &Directory, key: &'a Key, noted_since: SystemTime) -> Option<Self> {
+    pub fn open(directory: &Directory, key: &'a Original, noted_since: SystemTime) -> Option<Self> {
         let (file, found) = directory.open_entry(key.name).ok()?;
         let mut header = vec![0; key.header.len()];
         file.read_exact_at(&mut header, 0).ok()?;
@@ -100,7 +100,7 @@ impl<'a> Entry<'a> {
     }
 
     /// Replaces an entry of any other version or format.
-    pub fn create(directory: &Directory, key: &'a Key) -> io::Result<Self> {
+    pub fn create(directory: &Directory, key: &'a Original) -> io::Result<Self> {
         let file = directory.replace_entry(key.name)?;
         file.write_all_at(&key.header, 0)?;
         Ok(Self { file, key })

@@ -10,7 +10,7 @@ use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 
 use self::directory::Directory;
-use self::entry::Key;
+use self::entry::Original;
 use self::reader::Reader;
 use self::space::Space;
 use super::caching::{self, Backend, Cache};
@@ -160,7 +160,7 @@ impl Cache for Entries {
         let Some(version) = metadata.version().filter(|_| !metadata.is_dir()) else {
             return backend.fs.open_read(uri);
         };
-        let key = Key::new(&self.endpoint, uri, version, metadata.len());
+        let key = Original::new(&self.endpoint, uri, version, metadata.len());
         let (backend, space) = (Arc::clone(backend), Arc::clone(&self.space));
         Ok(Box::new(Reader::new(backend, uri, key, watches, space)))
     }

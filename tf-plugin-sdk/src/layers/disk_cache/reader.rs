@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, SystemTime};
 
-use super::entry::{BLOCK, Entry, Key};
+use super::entry::{BLOCK, Entry, Original};
 use super::space::{Admission, Space};
 use crate::layers::caching::Backend;
 use crate::layers::changes::Watch;
@@ -24,7 +24,7 @@ const NOTE_USE_EVERY: Duration = Duration::from_secs(60);
 pub(super) struct Reader {
     backend: Arc<Backend>,
     uri: UriBuf,
-    key: Key,
+    key: Original,
     watches: [Arc<Watch>; 2],
     space: Arc<Space>,
     opened: SystemTime,
@@ -56,7 +56,7 @@ impl Reader {
     pub fn new(
         backend: Arc<Backend>,
         uri: Uri<'_>,
-        key: Key,
+        key: Original,
         watches: [Arc<Watch>; 2],
         space: Arc<Space>,
     ) -> Self {

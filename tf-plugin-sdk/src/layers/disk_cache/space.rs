@@ -11,7 +11,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use super::directory::{Directory, Name, Usage};
-use super::entry::{BLOCK, Entry, Key};
+use super::entry::{BLOCK, Entry, Original};
 use super::ledger::Ledger;
 use crate::layers::lock;
 
@@ -76,7 +76,7 @@ impl Space {
     }
 
     /// Keeps as many of these blocks as there is room for. A failure is only logged.
-    pub fn store(&self, key: &Key, admission: &Mutex<Admission>, offset: u64, bytes: &[u8]) {
+    pub fn store(&self, key: &Original, admission: &Mutex<Admission>, offset: u64, bytes: &[u8]) {
         let Err(error) = self.try_store(key, admission, offset, bytes) else {
             return;
         };
@@ -89,7 +89,7 @@ impl Space {
 
     fn try_store(
         &self,
-        key: &Key,
+        key: &Original,
         admission: &Mutex<Admission>,
         offset: u64,
         bytes: &[u8],
@@ -106,7 +106,7 @@ impl Space {
     /// Claims space for `len` more bytes of the file, and returns the entry to write them to.
     fn admit<'a>(
         &self,
-        key: &'a Key,
+        key: &'a Original,
         admission: &mut Admission,
         len: usize,
     ) -> io::Result<Option<Entry<'a>>> {

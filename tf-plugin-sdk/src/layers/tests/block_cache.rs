@@ -25,8 +25,8 @@ fn fetched(rig: &Rig, file: &dyn RandomAccessFile, blocks: &[usize]) -> Vec<usiz
 
 #[test]
 fn a_later_reader_gets_the_blocks_of_an_earlier_one() {
-    for manner in [Manner::HELPFUL, Manner::TERSE] {
-        let (rig, bytes) = Rig::with_file(manner, 1500);
+    for behaviour in [Behaviour::HELPFUL, Behaviour::TERSE] {
+        let (rig, bytes) = Rig::with_file(behaviour, 1500);
         let fs = layer(&rig);
         assert_eq!(read(&*open(&*fs, "/f"), 1000, 100), bytes[1000..1100]);
         assert_eq!(rig.store.take_reads(), [(0, KIB), (KIB, KIB)]);
@@ -37,7 +37,7 @@ fn a_later_reader_gets_the_blocks_of_an_earlier_one() {
 
 #[test]
 fn all_files_share_the_budget_and_the_least_recently_used_block_goes() {
-    let (rig, bytes) = Rig::with_file(Manner::HELPFUL, 10 * KIB);
+    let (rig, bytes) = Rig::with_file(Behaviour::HELPFUL, 10 * KIB);
     rig.store.put("/g", &bytes);
     let fs = layer(&rig);
     let (file, other) = (open(&*fs, "/f"), open(&*fs, "/g"));
@@ -48,7 +48,7 @@ fn all_files_share_the_budget_and_the_least_recently_used_block_goes() {
 
 #[test]
 fn a_read_larger_than_the_cache_bypasses_it() {
-    let (rig, bytes) = Rig::with_file(Manner::HELPFUL, 10 * KIB);
+    let (rig, bytes) = Rig::with_file(Behaviour::HELPFUL, 10 * KIB);
     let file = open(&*layer(&rig), "/f");
     assert_eq!(fetched(&rig, &*file, &[9]), [9]);
     assert_eq!(read(&*file, 3, 5 * KIB), bytes[3..][..5 * KIB]);
@@ -58,7 +58,7 @@ fn a_read_larger_than_the_cache_bypasses_it() {
 
 #[test]
 fn a_read_beyond_the_end_spoils_nothing() {
-    let (rig, bytes) = Rig::with_file(Manner::TERSE, 1500);
+    let (rig, bytes) = Rig::with_file(Behaviour::TERSE, 1500);
     let file = open(&*layer(&rig), "/f");
     assert_eq!(read(&*file, 9000, 10), b"");
     assert_eq!(read(&*file, 1400, 500), bytes[1400..]);
@@ -66,7 +66,7 @@ fn a_read_beyond_the_end_spoils_nothing() {
 
 #[test]
 fn readers_of_one_block_share_a_fetch_while_other_blocks_load_in_parallel() {
-    let (rig, bytes) = Rig::with_file(Manner::HELPFUL, 2 * KIB);
+    let (rig, bytes) = Rig::with_file(Behaviour::HELPFUL, 2 * KIB);
     let (fs, meeting) = (layer(&rig), Arc::new(Meeting::default()));
     let files = [(); 8].map(|()| open(&*fs, "/f"));
     let in_store = meeting.clone();
@@ -85,7 +85,7 @@ fn readers_of_one_block_share_a_fetch_while_other_blocks_load_in_parallel() {
 
 #[test]
 fn neither_an_error_nor_a_panic_is_kept() {
-    let (rig, bytes) = Rig::with_file(Manner::HELPFUL, KIB);
+    let (rig, bytes) = Rig::with_file(Behaviour::HELPFUL, KIB);
     let file = open(&*layer(&rig), "/f");
     rig.store.on_reply(|_| Err(Error::unavailable("down")));
     assert_eq!(file.read_vec(0, 10).unwrap_err().code(), Code::Unavailable);
@@ -97,7 +97,7 @@ fn neither_an_error_nor_a_panic_is_kept() {
 
 #[test]
 fn opening_a_new_version_retires_the_old_one_for_every_reader() {
-    let (rig, _) = Rig::with_file(Manner::HELPFUL, 10);
+    let (rig, _) = Rig::with_file(Behaviour::HELPFUL, 10);
     let fs = layer(&rig);
     let old = open(&*fs, "/f");
     read(&*old, 0, 10);
@@ -108,8 +108,8 @@ fn opening_a_new_version_retires_the_old_one_for_every_reader() {
 
 #[test]
 fn a_change_goes_unseen_for_no_longer_than_the_staleness() {
-    for manner in [Manner::HELPFUL, Manner::TERSE] {
-        let (rig, bytes) = Rig::with_file(manner, 10);
+    for behaviour in [Behaviour::HELPFUL, Behaviour::TERSE] {
+        let (rig, bytes) = Rig::with_file(behaviour, 10);
         let fs = layer(&rig);
         let file = open(&*fs, "/f");
         read(&*file, 0, 10);
@@ -124,7 +124,7 @@ fn a_change_goes_unseen_for_no_longer_than_the_staleness() {
 
 #[test]
 fn one_stat_renews_the_blocks_of_an_unchanged_version() {
-    let (rig, _) = Rig::with_file(Manner::HELPFUL, 2 * KIB);
+    let (rig, _) = Rig::with_file(Behaviour::HELPFUL, 2 * KIB);
     let file = open(&*layer(&rig), "/f");
     fetched(&rig, &*file, &[0, 1]);
     rig.clock.sleep(100 * SECOND);
@@ -136,9 +136,9 @@ fn one_stat_renews_the_blocks_of_an_unchanged_version() {
 fn a_file_that_keeps_its_old_contents_does_not_pass_them_on() {
     let pins = true;
     let (rig, bytes) = Rig::with_file(
-        Manner {
+        Behaviour {
             pins,
-            ..Manner::TERSE
+            ..Behaviour::TERSE
         },
         10,
     );
@@ -152,7 +152,7 @@ fn a_file_that_keeps_its_old_contents_does_not_pass_them_on() {
 
 #[test]
 fn a_block_that_was_in_flight_during_a_write_is_not_used_again() {
-    let (rig, _) = Rig::with_file(Manner::TERSE, 10);
+    let (rig, _) = Rig::with_file(Behaviour::TERSE, 10);
     let fs = layer(&rig);
     let (file, writer) = (open(&*fs, "/f"), fs.clone());
     rig.store

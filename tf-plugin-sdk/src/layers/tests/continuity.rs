@@ -3,7 +3,7 @@ use super::*;
 /// A reader that has had `0123`, with and without the caches beneath it.
 fn readers() -> impl Iterator<Item = (Rig, Arc<dyn Filesystem>, Box<dyn RandomAccessFile>)> {
     (0..16).map(|choice| {
-        let rig = Rig::new(Manner::HELPFUL);
+        let rig = Rig::new(Behaviour::HELPFUL);
         rig.store.put("/f", b"01234567");
         let fs = rig.stack(choice, &mut fastrand::Rng::with_seed(choice.into()));
         let fs = Continuity::new().wrap(fs, &Options::new("test")).unwrap();

@@ -3,6 +3,7 @@
 
 mod block_cache;
 mod continuity;
+#[cfg(unix)]
 mod disk_cache;
 mod model;
 mod read_ahead;
@@ -16,7 +17,7 @@ mod write_buffer;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
-use self::store::{Call, Manner, Store};
+use self::store::{Behaviour, Call, Store};
 use super::clock::Clock;
 use super::plan::Memory;
 use super::{BlockCache, Continuity, Derive, ReadAhead, Retry, StatCache, WriteBuffer, lock};
@@ -71,18 +72,18 @@ struct Rig {
 }
 
 impl Rig {
-    fn new(manner: Manner) -> Self {
+    fn new(behaviour: Behaviour) -> Self {
         let clock = Arc::<ManualClock>::default();
         Self {
-            store: Arc::new(Store::new(manner)),
+            store: Arc::new(Store::new(behaviour)),
             budget: Memory::new(clock.clone()),
             clock,
         }
     }
 
     /// With the file `/f`, whose bytes it returns too.
-    fn with_file(manner: Manner, len: usize) -> (Self, Vec<u8>) {
-        let (rig, bytes) = (Self::new(manner), noise(len, len as u64));
+    fn with_file(behaviour: Behaviour, len: usize) -> (Self, Vec<u8>) {
+        let (rig, bytes) = (Self::new(behaviour), noise(len, len as u64));
         rig.store.put("/f", &bytes);
         (rig, bytes)
     }

@@ -27,7 +27,7 @@ struct OpenFile {
 impl Trial {
     fn new(seed: u64, has_faults: bool) -> Self {
         let mut random = Rng::with_seed(seed);
-        let (rig, choice) = (Rig::new(Manner::random(&mut random)), (seed % 32) as u8);
+        let (rig, choice) = (Rig::new(Behaviour::random(&mut random)), (seed % 32) as u8);
         if has_faults {
             let dice = Mutex::new(random.fork());
             rig.store.on_reply(move |call| match call {
@@ -37,7 +37,7 @@ impl Trial {
         }
         Self {
             layered: rig.stack(choice, &mut random),
-            model: Store::new(Manner::HELPFUL),
+            model: Store::new(Behaviour::HELPFUL),
             readers: Vec::new(),
             may_fail: has_faults && choice & 1 == 0,
             random,
@@ -174,7 +174,7 @@ fn a_fault_gives_its_error_or_the_right_bytes() {
 #[test]
 fn every_stack_reaches_the_fast_paths_of_the_backend() {
     for choice in 0..32 {
-        let (rig, _) = Rig::with_file(Manner::HELPFUL, 10);
+        let (rig, _) = Rig::with_file(Behaviour::HELPFUL, 10);
         let fs = rig.stack(choice, &mut Rng::with_seed(0));
         let fs = Continuity::new().wrap(fs, &Options::new("test")).unwrap();
         let (from, to) = (at("/f"), at("/g"));
@@ -197,7 +197,7 @@ fn every_stack_reaches_the_fast_paths_of_the_backend() {
 fn a_reader_at_the_end_sees_another_process_append() {
     for seed in 0..128 {
         let mut random = Rng::with_seed(seed);
-        let (rig, all) = (Rig::new(Manner::random(&mut random)), noise(4000, seed));
+        let (rig, all) = (Rig::new(Behaviour::random(&mut random)), noise(4000, seed));
         rig.store.put("/f", b"");
         let file = open(&*rig.stack((seed % 32) as u8, &mut random), "/f");
         let (mut written, mut position) = (0, 0);
@@ -218,9 +218,9 @@ fn a_reader_at_the_end_sees_another_process_append() {
 fn a_read_is_of_one_version_and_versions_never_go_back() {
     for seed in 0..128 {
         let mut random = Rng::with_seed(seed);
-        let rig = Rig::new(Manner {
+        let rig = Rig::new(Behaviour {
             tells_version: true,
-            ..Manner::random(&mut random)
+            ..Behaviour::random(&mut random)
         });
         rig.store.put("/f", &[0; 2000]);
         let file = open(&*rig.stack((seed % 32) as u8, &mut random), "/f");
@@ -242,7 +242,7 @@ fn a_read_is_of_one_version_and_versions_never_go_back() {
 #[test]
 fn the_largest_offsets_are_beyond_the_end() {
     for choice in 0..32 {
-        let (rig, _) = Rig::with_file(Manner::TERSE, 100);
+        let (rig, _) = Rig::with_file(Behaviour::TERSE, 100);
         let file = open(&*rig.stack(choice, &mut Rng::with_seed(1)), "/f");
         for offset in [i64::MAX as usize - 1, i64::MAX as usize, usize::MAX] {
             assert_eq!(read(&*file, offset, 1000), b"");

@@ -6,8 +6,8 @@ fn layer(rig: &Rig, settings: ReadAhead) -> Box<dyn Filesystem> {
     settings.build(rig.store.clone(), rig.budget.clone())
 }
 
-fn reader(manner: Manner, len: usize) -> (Rig, Vec<u8>, Box<dyn RandomAccessFile>) {
-    let (rig, bytes) = Rig::with_file(manner, len);
+fn reader(behaviour: Behaviour, len: usize) -> (Rig, Vec<u8>, Box<dyn RandomAccessFile>) {
+    let (rig, bytes) = Rig::with_file(behaviour, len);
     let file = open(&*layer(&rig, ReadAhead::new()), "/f");
     assert_eq!(rig.store.take_calls(), [Call::Other("open_read")]);
     (rig, bytes, file)
@@ -27,13 +27,13 @@ fn small(memory_kib: u64) -> ReadAhead {
 
 #[test]
 fn a_small_file_read_whole_costs_one_request() {
-    for (manner, len, asked) in [
-        (Manner::TERSE, 16 * KIB, 16 * KIB),
-        (Manner::TERSE, 3 * MIB, 3 * MIB),
-        (Manner::HELPFUL, 16 * KIB, 512 * KIB),
-        (Manner::HELPFUL, 16 * KIB, 127 * MIB),
+    for (behaviour, len, asked) in [
+        (Behaviour::TERSE, 16 * KIB, 16 * KIB),
+        (Behaviour::TERSE, 3 * MIB, 3 * MIB),
+        (Behaviour::HELPFUL, 16 * KIB, 512 * KIB),
+        (Behaviour::HELPFUL, 16 * KIB, 127 * MIB),
     ] {
-        let (rig, bytes, file) = reader(manner, len);
+        let (rig, bytes, file) = reader(behaviour, len);
         assert!(read(&*file, 0, asked) == bytes);
         assert_eq!(rig.store.take_calls().len(), 1, "{asked} of {len}");
     }
@@ -42,7 +42,7 @@ fn a_small_file_read_whole_costs_one_request() {
 #[test]
 fn an_index_read_backwards_costs_one_request() {
     for len in [3000, 5 * MIB + 10] {
-        let (rig, bytes, file) = reader(Manner::TERSE, len);
+        let (rig, bytes, file) = reader(Behaviour::TERSE, len);
         for (back, asked) in [(48, 48), (300, 252), (2900, 2000)] {
             assert_eq!(
                 read(&*file, len - back, asked),
@@ -55,7 +55,7 @@ fn an_index_read_backwards_costs_one_request() {
 
 #[test]
 fn two_tiny_reads_a_record_become_a_few_fetches() {
-    let (rig, bytes, file) = reader(Manner::HELPFUL, 10_000 * 100);
+    let (rig, bytes, file) = reader(Behaviour::HELPFUL, 10_000 * 100);
     for offset in (0..bytes.len()).step_by(100) {
         assert_eq!(read(&*file, offset, 12), bytes[offset..][..12]);
         assert_eq!(read(&*file, offset + 12, 88), bytes[offset + 12..][..88]);
@@ -66,7 +66,7 @@ fn two_tiny_reads_a_record_become_a_few_fetches() {
 
 #[test]
 fn a_small_random_read_stays_small() {
-    let (rig, bytes, file) = reader(Manner::HELPFUL, 16 * MIB);
+    let (rig, bytes, file) = reader(Behaviour::HELPFUL, 16 * MIB);
     read(&*file, 0, 1);
     rig.store.take_calls();
     let asked: Vec<_> = (1..101)
@@ -81,7 +81,7 @@ fn a_small_random_read_stays_small() {
 #[test]
 fn a_scan_fetches_each_byte_once_in_large_pieces() {
     for len in [256 * KIB, MIB, 127 * MIB] {
-        let (rig, bytes, file) = reader(Manner::HELPFUL, 24 * MIB + 5);
+        let (rig, bytes, file) = reader(Behaviour::HELPFUL, 24 * MIB + 5);
         assert!(scan(&*file, len) == bytes);
         let mut reads = rig.store.take_reads();
         // What was fetched ahead cannot say where the file ends now.
@@ -93,7 +93,7 @@ fn a_scan_fetches_each_byte_once_in_large_pieces() {
 
 #[test]
 fn gaps_and_overlaps_still_count_as_a_scan() {
-    let (rig, bytes, file) = reader(Manner::HELPFUL, 24 * MIB);
+    let (rig, bytes, file) = reader(Behaviour::HELPFUL, 24 * MIB);
     for tensor in 0..180 {
         let offset = tensor * 128 * KIB + [0, 900, 300][tensor % 3];
         assert!(read(&*file, offset, 128 * KIB) == bytes[offset..][..128 * KIB]);
@@ -104,7 +104,7 @@ fn gaps_and_overlaps_still_count_as_a_scan() {
 
 #[test]
 fn two_scans_through_one_reader_each_get_a_window() {
-    let (rig, bytes, file) = reader(Manner::HELPFUL, 24 * MIB);
+    let (rig, bytes, file) = reader(Behaviour::HELPFUL, 24 * MIB);
     for offset in (0..12 * MIB).step_by(64 * KIB) {
         for offset in [offset, offset + 12 * MIB] {
             assert!(read(&*file, offset, 64 * KIB) == bytes[offset..][..64 * KIB]);
@@ -116,7 +116,7 @@ fn two_scans_through_one_reader_each_get_a_window() {
 
 #[test]
 fn a_large_read_is_split_into_parallel_ranges_and_no_more() {
-    let (rig, bytes) = Rig::with_file(Manner::HELPFUL, 100 * KIB);
+    let (rig, bytes) = Rig::with_file(Behaviour::HELPFUL, 100 * KIB);
     let meeting = Meeting::default();
     rig.store.on_reply(move |call| match call {
         Call::Read { offset, .. } if offset > 10 * KIB => meeting.wait_for(8),
@@ -129,7 +129,7 @@ fn a_large_read_is_split_into_parallel_ranges_and_no_more() {
 
 #[test]
 fn large_random_reads_do_not_crowd_out_later_ones() {
-    let (rig, _) = Rig::with_file(Manner::HELPFUL, 1000 * KIB);
+    let (rig, _) = Rig::with_file(Behaviour::HELPFUL, 1000 * KIB);
     let file = open(&*layer(&rig, small(32)), "/f");
     for index in (1..20).rev() {
         read(&*file, index * 40 * KIB, 4 * KIB);
@@ -141,7 +141,7 @@ fn large_random_reads_do_not_crowd_out_later_ones() {
 
 #[test]
 fn a_scan_fetches_in_parallel_without_knowing_the_length() {
-    let (rig, bytes) = Rig::with_file(Manner::TERSE, 100 * KIB);
+    let (rig, bytes) = Rig::with_file(Behaviour::TERSE, 100 * KIB);
     let meeting = Meeting::default();
     rig.store.on_reply(move |call| match call {
         Call::Read { offset, .. } if offset > 0 => meeting.wait_for(4),
@@ -152,7 +152,7 @@ fn a_scan_fetches_in_parallel_without_knowing_the_length() {
 
 #[test]
 fn a_concurrency_of_one_splits_nothing_and_starts_no_thread() {
-    let (rig, bytes) = Rig::with_file(Manner::HELPFUL, 100 * KIB);
+    let (rig, bytes) = Rig::with_file(Behaviour::HELPFUL, 100 * KIB);
     let caller = std::thread::current().id();
     rig.store.on_reply(move |_| {
         assert_eq!(std::thread::current().id(), caller);
@@ -167,7 +167,7 @@ fn a_concurrency_of_one_splits_nothing_and_starts_no_thread() {
 
 #[test]
 fn many_readers_stay_within_the_memory_and_give_it_back() {
-    let (rig, bytes) = Rig::with_file(Manner::HELPFUL, 64 * KIB);
+    let (rig, bytes) = Rig::with_file(Behaviour::HELPFUL, 64 * KIB);
     let (peak, budget) = (Arc::new(AtomicU64::new(0)), rig.budget.clone());
     let highest = peak.clone();
     rig.store.on_reply(move |_| {
@@ -192,7 +192,7 @@ fn many_readers_stay_within_the_memory_and_give_it_back() {
 #[test]
 fn many_readers_taken_slowly_in_turn_fetch_ahead_and_each_byte_once() {
     const READERS: usize = 64;
-    let (rig, bytes) = Rig::with_file(Manner::HELPFUL, 24 * KIB);
+    let (rig, bytes) = Rig::with_file(Behaviour::HELPFUL, 24 * KIB);
     let fs = layer(&rig, small(128));
     let files: Vec<_> = (0..READERS).map(|_| open(&*fs, "/f")).collect();
     let mut reads = Vec::new();
@@ -222,7 +222,7 @@ fn many_readers_taken_slowly_in_turn_fetch_ahead_and_each_byte_once() {
 
 #[test]
 fn idle_readers_give_their_memory_to_one_in_need() {
-    let (rig, bytes) = Rig::with_file(Manner::HELPFUL, 10 * KIB);
+    let (rig, bytes) = Rig::with_file(Behaviour::HELPFUL, 10 * KIB);
     let fs = layer(&rig, small(1));
     let idle: Vec<_> = (0..16).map(|_| open(&*fs, "/f")).collect();
     idle.iter().for_each(|file| drop(read(&**file, 0, 1)));
@@ -245,7 +245,7 @@ fn a_fetch_that_fails_or_panics_is_an_error_and_is_not_kept() {
         (fail, Code::Unavailable),
         (|| panic!("bug"), Code::Internal),
     ] {
-        let (rig, bytes) = Rig::with_file(Manner::HELPFUL, 100 * KIB);
+        let (rig, bytes) = Rig::with_file(Behaviour::HELPFUL, 100 * KIB);
         let file = open(&*layer(&rig, small(1024)), "/f");
         rig.store.on_reply(move |call| match call {
             Call::Read { offset, .. } if offset == 5 * KIB => fault(),

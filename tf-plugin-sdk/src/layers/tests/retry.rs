@@ -1,7 +1,7 @@
 use super::*;
 
 fn layered() -> (Rig, Vec<u8>, Box<dyn Filesystem>) {
-    let (rig, bytes) = Rig::with_file(Manner::HELPFUL, 100);
+    let (rig, bytes) = Rig::with_file(Behaviour::HELPFUL, 100);
     let fs = Retry::new()
         .attempts(4)
         .build(rig.store.clone(), rig.clock.clone());
@@ -130,7 +130,7 @@ fn a_derived_operation_repeats_one_step_and_hides_only_what_was_chosen() {
 
 #[test]
 fn a_timeout_replaces_the_number_of_attempts() {
-    let (rig, _) = Rig::with_file(Manner::HELPFUL, 100);
+    let (rig, _) = Rig::with_file(Behaviour::HELPFUL, 100);
     let options = Options::new("test").with("retry_timeout", "10min");
     let retry = Retry::new().with_options(&options).unwrap();
     let fs = retry.build(rig.store.clone(), rig.clock.clone());
@@ -142,7 +142,7 @@ fn a_timeout_replaces_the_number_of_attempts() {
 
 #[test]
 fn retries_are_counted() {
-    let (rig, _) = Rig::with_file(Manner::HELPFUL, 100);
+    let (rig, _) = Rig::with_file(Behaviour::HELPFUL, 100);
     let options = Options::new("test").with("retry_max_delay", "0");
     let fs = Retry::new().wrap(rig.store.clone(), &options).unwrap();
     rig.store.on_reply(|_| Err(Error::unavailable("down")));

@@ -34,7 +34,7 @@ const OTHERS: [&str; 11] = [
 fn an_extreme_setting_works_or_is_refused_by_name() {
     for name in POSITIVE.into_iter().chain(OTHERS) {
         for value in ["0", "1", "18446744073709551615"] {
-            let (rig, bytes) = (Rig::new(Manner::TERSE), noise(300, 0));
+            let (rig, bytes) = (Rig::new(Behaviour::TERSE), noise(300, 0));
             match stack(&rig.store, Options::new("test").with(name, value)) {
                 Ok(fs) => {
                     assert!(value != "0" || OTHERS.contains(&name));
@@ -54,7 +54,7 @@ fn an_extreme_setting_works_or_is_refused_by_name() {
 
 #[test]
 fn zero_turns_each_cache_off() {
-    let (rig, _) = Rig::with_file(Manner::HELPFUL, 100);
+    let (rig, _) = Rig::with_file(Behaviour::HELPFUL, 100);
     let off = [
         "read_ahead_memory",
         "block_cache_capacity",
@@ -76,7 +76,7 @@ fn zero_turns_each_cache_off() {
 
 #[test]
 fn a_size_that_lacks_its_unit_is_refused_with_a_hint() {
-    let store = Rig::new(Manner::TERSE).store;
+    let store = Rig::new(Behaviour::TERSE).store;
     for (name, value) in [
         ("read_ahead_memory", "128"),
         ("read_ahead_memory", "16384"),

@@ -1,7 +1,7 @@
 use super::*;
 
 fn layered() -> (Rig, Arc<dyn Filesystem>) {
-    let rig = Rig::new(Manner::HELPFUL);
+    let rig = Rig::new(Behaviour::HELPFUL);
     for path in ["/run-1/a", "/run-1/b", "/run-10/a", "/f"] {
         rig.store.put(path, b"old");
     }

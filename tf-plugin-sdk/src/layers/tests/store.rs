@@ -10,7 +10,7 @@ use crate::prelude::*;
 
 /// The ways in which backends differ.
 #[derive(Clone, Copy, Debug)]
-pub struct Manner {
+pub struct Behaviour {
     pub tells_version: bool,
     pub tells_len: bool,
     pub tells_end: bool,
@@ -19,7 +19,7 @@ pub struct Manner {
     pub longest_read: usize,
 }
 
-impl Manner {
+impl Behaviour {
     pub const HELPFUL: Self = Self {
         tells_version: true,
         tells_len: true,
@@ -57,7 +57,7 @@ type Hook = Arc<dyn Fn(Call) -> Result<()> + Send + Sync>;
 pub struct Store(Arc<State>);
 
 struct State {
-    manner: Manner,
+    behaviour: Behaviour,
     objects: Mutex<BTreeMap<String, Object>>,
     calls: Mutex<Vec<Call>>,
     hook: Mutex<Hook>,
@@ -70,9 +70,9 @@ struct Object {
 }
 
 impl Store {
-    pub fn new(manner: Manner) -> Self {
+    pub fn new(behaviour: Behaviour) -> Self {
         Self(Arc::new(State {
-            manner,
+            behaviour,
             objects: Mutex::default(),
             calls: Mutex::default(),
             hook: Mutex::new(Arc::new(|_| Ok(()))),
@@ -136,7 +136,7 @@ impl Store {
 
     fn metadata(&self, uri: Uri<'_>) -> Result<Metadata> {
         match self.object(uri) {
-            Ok(Object { bytes, version }) if self.0.manner.tells_version => {
+            Ok(Object { bytes, version }) if self.0.behaviour.tells_version => {
                 Ok(Metadata::file(bytes.len() as u64).with_version(version))
             }
             Ok(object) => Ok(Metadata::file(object.bytes.len() as u64)),
@@ -192,7 +192,7 @@ impl Filesystem for Store {
 
     fn open_read(&self, uri: Uri<'_>) -> Result<Box<dyn RandomAccessFile>> {
         let object = self.reply(Call::Other("open_read"), self.object(uri))?;
-        Ok(self.handle(uri, self.0.manner.pins.then_some(object)))
+        Ok(self.handle(uri, self.0.behaviour.pins.then_some(object)))
     }
 
     fn list(&self, uri: Uri<'_>) -> Result<Vec<Entry>> {
@@ -270,18 +270,18 @@ struct Handle {
 
 impl RandomAccessFile for Handle {
     fn read_at(&self, offset: u64, buf: &mut ReadBuf<'_>) -> Result<()> {
-        let (manner, offset, len) = (self.store.0.manner, offset as usize, buf.remaining());
+        let (behaviour, offset, len) = (self.store.0.behaviour, offset as usize, buf.remaining());
         let present = || self.store.object(self.uri.as_uri());
         let outcome = self.pinned.clone().map_or_else(present, Ok).map(|object| {
             let rest = object.bytes.get(offset..).unwrap_or_default();
-            let added = buf.put(&rest[..rest.len().min(manner.longest_read)]);
-            if manner.tells_version {
+            let added = buf.put(&rest[..rest.len().min(behaviour.longest_read)]);
+            if behaviour.tells_version {
                 buf.set_version(object.version);
             }
-            if manner.tells_len {
+            if behaviour.tells_len {
                 buf.set_file_len(object.bytes.len() as u64);
             }
-            if manner.tells_end && added == rest.len() {
+            if behaviour.tells_end && added == rest.len() {
                 buf.set_end_of_file();
             }
         });

@@ -11,7 +11,7 @@ use super::*;
 fn threads_that_share_readers_get_the_right_bytes() {
     for seed in 0..32 {
         let mut random = Rng::with_seed(seed);
-        let (rig, bytes) = Rig::with_file(Manner::random(&mut random), 5000);
+        let (rig, bytes) = Rig::with_file(Behaviour::random(&mut random), 5000);
         let fs = rig.stack((seed % 16) as u8, &mut random);
         let files = [(); 3].map(|()| open(&*fs, "/f"));
         let work = |mut random: Rng| {
@@ -40,7 +40,7 @@ fn threads_that_share_readers_get_the_right_bytes() {
 #[test]
 fn no_thread_sees_a_file_as_it_was_before_a_finished_copy() {
     for seed in 0..16 {
-        let rig = Rig::new(Manner::HELPFUL);
+        let rig = Rig::new(Behaviour::HELPFUL);
         let fs = rig.stack(seed as u8, &mut Rng::with_seed(seed));
         let contents = |round: u8| vec![round; 200 + usize::from(round)];
         let (finished, last, uri) = (AtomicU8::new(0), 100, at("/f"));

@@ -1,7 +1,7 @@
 use super::*;
 
 fn writer() -> (Rig, Box<dyn WritableFile>) {
-    let rig = Rig::new(Manner::HELPFUL);
+    let rig = Rig::new(Behaviour::HELPFUL);
     let options = Options::new("test").with("write_buffer_size", "10");
     let fs = WriteBuffer::new()
         .wrap(rig.store.clone(), &options)

@@ -4,8 +4,9 @@
 
 use std::collections::BTreeMap;
 use std::mem;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
+use crate::lock::lock;
 use crate::oplog::Totals;
 use crate::options::{Change, Declared, Given, Name};
 use crate::raw::{Inherited, Process};
@@ -211,10 +212,6 @@ impl Provider {
             owner: Process::current(),
         })
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A constructor that misses its credentials file must not make every path look absent.

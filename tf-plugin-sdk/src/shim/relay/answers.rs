@@ -8,7 +8,7 @@ use super::wire::{self, Wire};
 use crate::raw::Process;
 use crate::shim::reader::Reader;
 use crate::shim::status::Failure;
-use crate::shim::writer::{Progress, Writer};
+use crate::shim::writer::{Durability, Writer};
 use crate::shim::{commands, queries};
 use crate::{Error, Pattern, ReadBuf, Result, catch_panic};
 
@@ -65,8 +65,11 @@ pub(super) fn on_names(request: &[u8], opened: &mut Option<OpenFile>) -> Result<
         *opened = Some(file);
         Ok(Vec::new())
     };
-    let writer = |file, progress| {
-        OpenFile::Writer(Writer::new(&mount, uri, file, progress), Process::current())
+    let writer = |file, durability| {
+        OpenFile::Writer(
+            Writer::new(&mount, uri, file, durability),
+            Process::current(),
+        )
     };
     match (&*operation, &*more) {
         ("stat", []) => encoded(fs.stat(uri)),
@@ -83,8 +86,8 @@ pub(super) fn on_names(request: &[u8], opened: &mut Option<OpenFile>) -> Result<
         ("rename", [to]) => encoded(queries::rename(fs, uri, mount.parse(to)?.as_uri())),
         ("glob", segments) => encoded(queries::glob(fs, &Pattern::beneath(uri, segments)?)),
         ("open_read", []) => keep(OpenFile::Reader(Reader::open(&mount, fs, uri)?)),
-        ("open_write", []) => keep(writer(fs.open_write(uri)?, Progress::Flushed)),
-        ("open_append", []) => keep(writer(fs.open_append(uri)?, Progress::Buffered)),
+        ("open_write", []) => keep(writer(fs.open_write(uri)?, Durability::Flushed)),
+        ("open_append", []) => keep(writer(fs.open_append(uri)?, Durability::Buffered)),
         _ => Err(unknown(&operation)),
     }
 }

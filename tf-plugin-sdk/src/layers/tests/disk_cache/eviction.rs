@@ -28,7 +28,7 @@ fn epoch(rig: &Rig, fs: &dyn Filesystem, paths: &[String]) -> usize {
 #[test]
 fn epochs_over_more_than_fits_hit_what_does() {
     for (is_shuffled, restarts) in [(false, false), (true, false), (false, true), (true, true)] {
-        let (disk, rig) = (Disk::new(), Rig::new(Manner::HELPFUL));
+        let (disk, rig) = (Disk::new(), Rig::new(Behaviour::HELPFUL));
         let (mut paths, mut fs) = (dataset(&rig, "train", 100), disk.job(&rig, 2));
         assert_eq!(epoch(&rig, &*fs, &paths), 0);
         for seed in 0..5 {
@@ -46,7 +46,7 @@ fn epochs_over_more_than_fits_hit_what_does() {
 
 #[test]
 fn workers_in_step_do_not_evict_each_others_files() {
-    let (disk, rig) = (Disk::new(), Rig::new(Manner::HELPFUL));
+    let (disk, rig) = (Disk::new(), Rig::new(Behaviour::HELPFUL));
     let (paths, workers) = (
         dataset(&rig, "train", 60),
         [(); 4].map(|()| disk.job(&rig, 2)),
@@ -60,7 +60,7 @@ fn workers_in_step_do_not_evict_each_others_files() {
 
 #[test]
 fn a_file_larger_than_the_cache_is_kept_in_part() {
-    let (disk, (rig, _)) = (Disk::new(), Rig::with_file(Manner::HELPFUL, 5 * MIB));
+    let (disk, (rig, _)) = (Disk::new(), Rig::with_file(Behaviour::HELPFUL, 5 * MIB));
     let (fs, paths) = (disk.job(&rig, 2), ["/f".to_owned()]);
     epoch(&rig, &*fs, &paths);
     for _ in 0..4 {
@@ -73,7 +73,7 @@ fn a_file_larger_than_the_cache_is_kept_in_part() {
 fn a_new_dataset_displaces_one_that_is_no_longer_read() {
     // The same process, another, one for each epoch, and another after two hours.
     for (restarts, hours, epochs_without_hits) in [(0, 0, 3), (1, 0, 2), (9, 0, 2), (1, 2, 1)] {
-        let (disk, rig) = (Disk::new(), Rig::new(Manner::HELPFUL));
+        let (disk, rig) = (Disk::new(), Rig::new(Behaviour::HELPFUL));
         let (old, new) = (dataset(&rig, "old", 50), dataset(&rig, "new", 8));
         let mut fs = disk.job(&rig, 2);
         epoch(&rig, &*fs, &old);
@@ -102,7 +102,7 @@ fn a_new_dataset_displaces_one_that_is_no_longer_read() {
 
 #[test]
 fn a_cache_that_was_emptied_by_hand_fills_again() {
-    let (disk, rig) = (Disk::new(), Rig::new(Manner::HELPFUL));
+    let (disk, rig) = (Disk::new(), Rig::new(Behaviour::HELPFUL));
     let (paths, fs) = (dataset(&rig, "train", 36), disk.job(&rig, 2));
     let refills = |fs: &dyn Filesystem| {
         assert_eq!([(); 2].map(|()| epoch(&rig, fs, &paths)), [0, 36 * FILE]);

@@ -25,7 +25,7 @@ fn set_mode(path: &Path, mode: u32) {
 
 #[test]
 fn damage_anywhere_is_a_miss_and_is_repaired() {
-    let (disk, (rig, _)) = (Disk::new(), Rig::with_file(Manner::HELPFUL, 33 * KIB));
+    let (disk, (rig, _)) = (Disk::new(), Rig::with_file(Behaviour::HELPFUL, 33 * KIB));
     two_reads(&disk, &rig);
     let entry = disk.entries().remove(0);
     let len = entry.metadata().unwrap().len() as usize;
@@ -48,7 +48,7 @@ fn damage_anywhere_is_a_miss_and_is_repaired() {
 
 #[test]
 fn an_entry_is_laid_out_as_documented_and_another_format_is_a_miss() {
-    let (disk, (rig, bytes)) = (Disk::new(), Rig::with_file(Manner::HELPFUL, 99));
+    let (disk, (rig, bytes)) = (Disk::new(), Rig::with_file(Behaviour::HELPFUL, 99));
     two_reads(&disk, &rig);
     let (entry, uri) = (disk.entries().remove(0), at("/f"));
     let version = rig.store.stat(uri.as_uri()).unwrap().version().unwrap();
@@ -72,7 +72,7 @@ fn an_entry_is_laid_out_as_documented_and_another_format_is_a_miss() {
 
 #[test]
 fn a_damaged_ledger_is_counted_anew() {
-    let (disk, (rig, _)) = (Disk::new(), Rig::with_file(Manner::HELPFUL, 6 * MIB));
+    let (disk, (rig, _)) = (Disk::new(), Rig::with_file(Behaviour::HELPFUL, 6 * MIB));
     two_reads(&disk, &rig);
     edit(&disk.private_dir().join("ledger"), |bytes| {
         bytes[..16].fill(0)
@@ -84,7 +84,7 @@ fn a_damaged_ledger_is_counted_anew() {
 
 #[test]
 fn only_the_user_has_access_and_what_others_could_write_is_not_used() {
-    let (disk, (rig, _)) = (Disk::new(), Rig::with_file(Manner::HELPFUL, KIB));
+    let (disk, (rig, _)) = (Disk::new(), Rig::with_file(Behaviour::HELPFUL, KIB));
     two_reads(&disk, &rig);
     let mode = |path: &Path| path.metadata().unwrap().mode() & 0o777;
     assert_eq!(mode(&disk.private_dir()), 0o700);
@@ -111,14 +111,14 @@ fn only_the_user_has_access_and_what_others_could_write_is_not_used() {
 
 #[test]
 fn a_directory_that_cannot_be_made_or_stays_locked_fails_no_read() {
-    let (disk, (rig, _)) = (Disk::new(), Rig::with_file(Manner::HELPFUL, KIB));
+    let (disk, (rig, _)) = (Disk::new(), Rig::with_file(Behaviour::HELPFUL, KIB));
     fs::write(disk.private_dir(), "in the way").unwrap();
     assert_eq!(two_reads(&disk, &rig), [KIB, KIB]);
 
     fs::remove_file(disk.private_dir()).unwrap();
     assert_eq!(two_reads(&disk, &rig), [KIB, 0]);
     let ledger = fs::File::open(disk.private_dir().join("ledger")).unwrap();
-    assert!(crate::raw::os::try_lock(&ledger).unwrap());
+    assert!(crate::raw::os::private::try_lock(&ledger).unwrap());
     assert_eq!(two_reads(&disk, &rig), [0, 0]);
     rig.store.put("/f", &noise(KIB, 1));
     assert_eq!(two_reads(&disk, &rig), [KIB, KIB]);

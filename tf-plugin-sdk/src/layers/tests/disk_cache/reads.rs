@@ -8,12 +8,12 @@ fn names(rig: &Rig) -> Vec<&'static str> {
 
 #[test]
 fn a_second_job_only_asks_for_the_version() {
-    for manner in [
-        Manner::HELPFUL,
-        Manner {
+    for behaviour in [
+        Behaviour::HELPFUL,
+        Behaviour {
             tells_len: false,
             tells_end: false,
-            ..Manner::HELPFUL
+            ..Behaviour::HELPFUL
         },
     ] {
         for (len, piece) in [
@@ -23,7 +23,7 @@ fn a_second_job_only_asks_for_the_version() {
             (70_001, 1_000),
             (MIB + 5, 256 * KIB),
         ] {
-            let (disk, (rig, bytes)) = (Disk::new(), Rig::with_file(manner, len));
+            let (disk, (rig, bytes)) = (Disk::new(), Rig::with_file(behaviour, len));
             assert_eq!(scan(&*open(&*disk.job(&rig, 8), "/f"), piece), bytes);
             assert_eq!(fetched(&rig), len);
             assert_eq!(scan(&*open(&*disk.job(&rig, 8), "/f"), piece), bytes);
@@ -36,7 +36,7 @@ fn a_second_job_only_asks_for_the_version() {
 
 #[test]
 fn an_open_asks_whatever_stat_has_said_and_only_a_second_end_asks_again() {
-    let (disk, (rig, _)) = (Disk::new(), Rig::with_file(Manner::HELPFUL, 6));
+    let (disk, (rig, _)) = (Disk::new(), Rig::with_file(Behaviour::HELPFUL, 6));
     let fs = disk.job(&rig, 8);
     whole(&*fs, "/f");
     fs.stat(at("/f").as_uri()).unwrap();
@@ -53,7 +53,7 @@ fn an_open_asks_whatever_stat_has_said_and_only_a_second_end_asks_again() {
 
 #[test]
 fn an_entry_holds_no_query_and_no_password() {
-    let (disk, rig) = (Disk::new(), Rig::new(Manner::HELPFUL));
+    let (disk, rig) = (Disk::new(), Rig::new(Behaviour::HELPFUL));
     let cache = settings(disk.0.path(), 8).endpoint("https://user:s3cr3t@server");
     let fs = cache.build(rig.store.clone(), Default::default());
     for path in ["/f?signature=s3cr3t", "/f?signature=other"] {
@@ -69,7 +69,7 @@ fn an_entry_holds_no_query_and_no_password() {
 
 #[test]
 fn a_backend_that_names_no_endpoint_shares_nothing_across_settings() {
-    let (disk, (rig, _)) = (Disk::new(), Rig::with_file(Manner::HELPFUL, KIB));
+    let (disk, (rig, _)) = (Disk::new(), Rig::with_file(Behaviour::HELPFUL, KIB));
     for (server, expected) in [("one", KIB), ("two", KIB), ("one", 0)] {
         let options = Options::new("test").with("server", server);
         let fs = settings(disk.0.path(), 8).wrap(rig.store.clone(), &options);
@@ -80,7 +80,7 @@ fn a_backend_that_names_no_endpoint_shares_nothing_across_settings() {
 
 #[test]
 fn misses_are_large_in_sequence_and_small_at_random() {
-    let (disk, (rig, bytes)) = (Disk::new(), Rig::with_file(Manner::HELPFUL, 4 * MIB));
+    let (disk, (rig, bytes)) = (Disk::new(), Rig::with_file(Behaviour::HELPFUL, 4 * MIB));
     let file = open(&*disk.job(&rig, 8), "/f");
     assert_eq!(read(&*file, MIB + 5, 10), bytes[MIB + 5..][..10]);
     assert_eq!(rig.store.take_reads(), [(MIB, 16 * KIB)]);
@@ -101,9 +101,9 @@ fn random_reads_of_changing_files_agree_with_the_store() {
         let random = &mut fastrand::Rng::with_seed(seed);
         let (disk, rig) = (
             Disk::new(),
-            Rig::new(Manner {
+            Rig::new(Behaviour {
                 longest_read: 5_000,
-                ..Manner::random(random)
+                ..Behaviour::random(random)
             }),
         );
         let jobs = [disk.job(&rig, 1), disk.job(&rig, 1)];
@@ -132,7 +132,7 @@ fn random_reads_of_changing_files_agree_with_the_store() {
 
 #[test]
 fn a_replaced_file_takes_the_place_of_its_entry() {
-    let (disk, (rig, _)) = (Disk::new(), Rig::with_file(Manner::HELPFUL, 50 * KIB));
+    let (disk, (rig, _)) = (Disk::new(), Rig::with_file(Behaviour::HELPFUL, 50 * KIB));
     let fs = disk.job(&rig, 8);
     whole(&*fs, "/f");
     let new = noise(50 * KIB, 1);
@@ -161,7 +161,7 @@ impl Filesystem for Silent {
 #[test]
 fn a_read_never_joins_cached_bytes_to_those_of_a_replacement() {
     for is_silent in [false, true] {
-        let (disk, (rig, _)) = (Disk::new(), Rig::with_file(Manner::HELPFUL, MIB));
+        let (disk, (rig, _)) = (Disk::new(), Rig::with_file(Behaviour::HELPFUL, MIB));
         let fs = match is_silent {
             true => settings(disk.0.path(), 8).build(Silent(rig.store.clone()), Default::default()),
             false => disk.job(&rig, 8),
@@ -177,7 +177,7 @@ fn a_read_never_joins_cached_bytes_to_those_of_a_replacement() {
 
 #[test]
 fn an_open_reader_sees_growth_its_own_writes_and_what_stat_has_seen() {
-    let (disk, rig) = (Disk::new(), Rig::new(Manner::HELPFUL));
+    let (disk, rig) = (Disk::new(), Rig::new(Behaviour::HELPFUL));
     let fs = disk.job(&rig, 8);
     let after = |change: &dyn Fn()| {
         rig.store.put("/f", b"first");
@@ -204,7 +204,7 @@ fn an_open_reader_sees_growth_its_own_writes_and_what_stat_has_seen() {
 
 #[test]
 fn a_failure_of_the_backend_is_an_error_and_is_not_kept() {
-    let (disk, (rig, bytes)) = (Disk::new(), Rig::with_file(Manner::HELPFUL, 50 * KIB));
+    let (disk, (rig, bytes)) = (Disk::new(), Rig::with_file(Behaviour::HELPFUL, 50 * KIB));
     let file = open(&*disk.job(&rig, 8), "/f");
     rig.store.on_reply(|_| Err(Error::unavailable("down")));
     for offset in [0, 50 * KIB as u64] {
@@ -219,13 +219,13 @@ fn a_failure_of_the_backend_is_an_error_and_is_not_kept() {
 
 #[test]
 fn entries_are_kept_apart_by_endpoint_and_need_a_version() {
-    let (disk, (rig, _)) = (Disk::new(), Rig::with_file(Manner::HELPFUL, KIB));
+    let (disk, (rig, _)) = (Disk::new(), Rig::with_file(Behaviour::HELPFUL, KIB));
     for (endpoint, expected) in [("one", KIB), ("two", KIB), ("one", 0)] {
         let cache = settings(disk.0.path(), 8).endpoint(endpoint);
         whole(&*cache.build(rig.store.clone(), Default::default()), "/f");
         assert_eq!(fetched(&rig), expected);
     }
-    let (disk, (rig, bytes)) = (Disk::new(), Rig::with_file(Manner::TERSE, KIB));
+    let (disk, (rig, bytes)) = (Disk::new(), Rig::with_file(Behaviour::TERSE, KIB));
     assert_eq!(whole(&*disk.job(&rig, 8), "/f"), bytes);
     assert!(!disk.private_dir().exists());
 }

@@ -6,7 +6,7 @@
 //! | A large file that was listed elsewhere | Nothing. It suggests which file is read next |
 //! | The kind of an entry that has just been listed | One `is_dir` |
 //!
-//! A [`Watch`] is taken before the request whose answer it guards, and a change by this process
+//! A [`Freshness`] is taken before the request whose answer it guards, and a change by this process
 //! expires it both as it begins and as it ends. So no answer that was in flight then is kept.
 
 use std::collections::{BTreeMap, HashMap};
@@ -30,7 +30,7 @@ pub const SMALL_FILE: u64 = 1 << 20;
 const KINDS_LAST: Duration = Duration::from_secs(1);
 const KINDS_LAST_PER_ENTRY: Duration = Duration::from_micros(100);
 
-pub struct Facts {
+pub struct Catalog {
     immutable: Vec<Key>,
     table: Mutex<Table>,
 }
@@ -52,7 +52,7 @@ struct Node {
     object: Option<(Object, usize)>,
     listing: Option<Box<Listing>>,
     kinds: Option<Box<Kinds>>,
-    watch: Weak<Watch>,
+    freshness: Weak<Freshness>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -79,15 +79,15 @@ struct Kinds {
 
 /// The time between two changes of a key, or of one above or beneath it.
 #[derive(Default)]
-pub struct Watch(AtomicBool);
+pub struct Freshness(AtomicBool);
 
-impl Watch {
+impl Freshness {
     pub fn is_current(&self) -> bool {
         !self.0.load(SeqCst)
     }
 }
 
-impl Facts {
+impl Catalog {
     pub fn new(immutable: Vec<Key>) -> Self {
         let table = Mutex::new(Table {
             totals: vec![Totals::default(); immutable.len() + 1],
@@ -105,12 +105,12 @@ impl Facts {
         lock(&self.table).totals[self.region(key)]
     }
 
-    pub fn watch(&self, key: &Key) -> Arc<Watch> {
+    pub fn freshness(&self, key: &Key) -> Arc<Freshness> {
         let mut table = lock(&self.table);
         let node = table.node(key, 1);
-        let watch = node.watch.upgrade().unwrap_or_default();
-        node.watch = Arc::downgrade(&watch);
-        watch
+        let freshness = node.freshness.upgrade().unwrap_or_default();
+        node.freshness = Arc::downgrade(&freshness);
+        freshness
     }
 
     /// Forgets `key`, all beneath it and the directories above it, which a store may imply.
@@ -166,7 +166,7 @@ impl Facts {
         Some(query)
     }
 
-    pub fn record(&self, watch: &Watch, key: &Key, object: &Object) {
+    pub fn record(&self, freshness: &Freshness, key: &Key, object: &Object) {
         let (region, mut table) = (self.region(key), lock(&self.table));
         let is_listed = || {
             table
@@ -174,15 +174,21 @@ impl Facts {
                 .get(&name(key))
                 .is_some_and(|it| it.object.is_some())
         };
-        if watch.is_current() && (region < self.immutable.len() || is_listed()) {
+        if freshness.is_current() && (region < self.immutable.len() || is_listed()) {
             table.insert(key, object.clone(), region);
         }
     }
 
-    /// Keeps a page, whoever asked for it. `watch` is on its directory.
-    pub fn record_page(&self, watch: &Watch, query: &Query, page: &[Listed], next: Option<&Query>) {
+    /// Keeps a page, whoever asked for it. `freshness` is on its directory.
+    pub fn record_page(
+        &self,
+        freshness: &Freshness,
+        query: &Query,
+        page: &[Listed],
+        next: Option<&Query>,
+    ) {
         let (directory, mut table) = (query.directory(), lock(&self.table));
-        if !watch.is_current() {
+        if !freshness.is_current() {
             return;
         }
         let mut is_whole = !query.is_recursive() && query.prefix() == directory.prefix();
@@ -237,8 +243,8 @@ impl Facts {
         files.take(count).collect()
     }
 
-    /// Lets this thread ask once about each of `entries`. `watch` is on their directory.
-    pub fn record_kinds(&self, watch: &Watch, directory: &Key, entries: &[Entry]) {
+    /// Lets this thread ask once about each of `entries`. `freshness` is on their directory.
+    pub fn record_kinds(&self, freshness: &Freshness, directory: &Key, entries: &[Entry]) {
         let kind = |entry: &Entry| match entry.kind() {
             EntryKind::Symlink => None,
             kind => Some((entry.name().to_vec(), kind == EntryKind::Directory)),
@@ -250,7 +256,7 @@ impl Facts {
             until: Instant::now() + KINDS_LAST + KINDS_LAST_PER_ENTRY * count,
         });
         let mut table = lock(&self.table);
-        if watch.is_current() {
+        if freshness.is_current() {
             table.node(directory, 1 + entries.len()).kinds = Some(kinds);
         }
     }
@@ -290,7 +296,7 @@ impl Table {
         self.nodes.retain(|_, node| {
             node.kinds.take_if(|kinds| kinds.until <= now);
             let is_known = node.object.is_some() || node.listing.is_some() || node.kinds.is_some();
-            is_known || node.watch.strong_count() > 0
+            is_known || node.freshness.strong_count() > 0
         });
         (self.added, self.left_by_sweep) = (0, self.nodes.len());
     }
@@ -310,9 +316,9 @@ impl Table {
 
     fn remove(&mut self, name: &str) {
         let node = self.nodes.remove(name).unwrap_or_default();
-        node.watch
+        node.freshness
             .upgrade()
-            .inspect(|watch| watch.0.store(true, SeqCst));
+            .inspect(|freshness| freshness.0.store(true, SeqCst));
         if let Some((object, region)) = node.object {
             self.totals[region].subtract(&object);
         }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use tf_plugin_sdk::{Code, Error, Result};
 
-use super::Client;
+use super::Requester;
 use super::attempt::{Traffic, counted};
 use super::pieces::Pieces;
 use super::server::Ability;
@@ -16,7 +16,7 @@ use crate::support::{if_found, if_target_accepted};
 const SMALL_BODY: u64 = 64 << 10;
 
 /// Lasts while a change is under way. It may have taken effect however it ends.
-struct Change<'a>(&'a Client, &'a Key);
+struct Change<'a>(&'a Requester, &'a Key);
 
 impl Change<'_> {
     fn report(&self) {
@@ -28,7 +28,7 @@ impl Change<'_> {
             .into_iter()
             .flatten()
         {
-            client.facts.forget(&key.with_path(path));
+            client.catalog.forget(&key.with_path(path));
         }
     }
 }
@@ -39,7 +39,7 @@ impl Drop for Change<'_> {
     }
 }
 
-impl Client {
+impl Requester {
     pub async fn put(&self, key: &Key, body: &Body) -> Result<()> {
         let put = |name: Key| async move {
             let _change = self.change(&name);
