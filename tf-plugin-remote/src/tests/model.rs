@@ -172,9 +172,9 @@ fn an_unchanged_file_is_never_aborted() {
 #[test]
 fn a_follower_gets_a_file_that_grows_at_every_read_at_a_linear_cost() {
     for mut trial in trials() {
-        let [short, long] = [12, 36].map(|pieces| downloads_of_a_follower(&mut trial, pieces));
-        // To read all again at each append would cost nine times as much.
-        assert!(long < 5 * short, "{}: {short}, {long}", trial.name);
+        let passes = downloads_of_a_follower(&mut trial, 60) / (60 * PIECE);
+        // To read all again at each append would take about 60 passes.
+        assert!(passes < 24, "{}: {passes}", trial.name);
     }
 }
 
@@ -189,7 +189,7 @@ fn downloads_of_a_follower(trial: &mut Trial, pieces: usize) -> usize {
         trial.client().open_read(uri("file").as_uri()).unwrap(),
         Vec::new(),
     );
-    for _ in 0..400 {
+    for _ in 0..12 * pieces {
         // TensorFlow's record reader seeks by reading the byte before.
         let piece = (file.read_vec(read.len().saturating_sub(1) as u64, 1))
             .and_then(|_| file.read_vec(read.len() as u64, PIECE / 2));
