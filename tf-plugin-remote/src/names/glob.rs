@@ -12,6 +12,9 @@ use tf_plugin_sdk::{Code, Error, Result, Segment};
 use crate::client::{Requester, is_reachable};
 use crate::store::{Key, Query};
 
+/// The literal parts of a pattern go into requests, and HTTP libraries fail on a very long URL.
+const MOST_LITERAL_BYTES: usize = 16 << 10;
+
 /// What one directory gave.
 #[derive(Default)]
 struct Findings {
@@ -26,6 +29,10 @@ pub async fn find(
     base: &Key,
     segments: &[Segment],
 ) -> Result<BTreeSet<String>> {
+    let literals = segments.iter().map(|it| it.literal_prefix().len());
+    if literals.sum::<usize>() > MOST_LITERAL_BYTES {
+        return Err(Error::invalid_argument("the pattern is longer than 16 KiB"));
+    }
     let mut matches = BTreeSet::new();
     let mut directories = vec![base.path().to_owned()];
     for level in 0..segments.len() {
