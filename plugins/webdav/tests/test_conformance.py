@@ -8,7 +8,18 @@ from tests.rig import environments, loopback, suite
 
 CLAIMS = ["--profile=object-store", "--with=real-directories,strict-parents,visible-after-flush"]
 
-LIMITS = {Nginx: [], Apache: [], Lighttpd: []}
+LISTS_A_DOT_FILE = """
+    copy_file::full_directory delete_dir::with_a_hidden_file
+    delete_recursively::spares_its_neighbours get_children::one_level_only
+    get_matching_paths::negated_brackets get_matching_paths::several_levels
+    get_matching_paths::star_matches_hidden_names get_matching_paths::star_stays_in_one_level
+    mirror::delete_dir_spares_a_dot_file names::dots rename_file::directory_into_itself
+    rename_file::directory_onto_a_full_one rename_file::directory_onto_itself
+    rename_file::full_directory
+"""
+
+# Each needs a fact that the server hides. nginx cannot list a folder with a dangling link.
+LIMITS = {Nginx: [*LISTS_A_DOT_FILE.split(), "mirror::dangling_link"], Apache: [], Lighttpd: []}
 
 # The usual run has the server that forgives least.
 pytestmark = pytest.mark.parametrize(
@@ -23,7 +34,9 @@ def test_conformance(library, server, folder):
         flags += [f"--{name}=dav://{server.address}/{name}" for name in ("denied", "full")]
         flags += [f"--mirror={folder}", *(f"--expect-fail={it}" for it in LIMITS[type(server)])]
         groups |= {"denied", "full", "mirror"}
-    environment = loopback.environment(servers.login(server.address))
+    environment = loopback.environment(
+        {**servers.login(server.address), "TF_PLUGIN_DAV_RETRY_INITIAL_DELAY": "1ms"}
+    )
     may_skip = f"{suite.LEFT_OUT}|link"
     assert groups <= suite.assert_conforms(library, flags, environment, may_skip)
     assert list(folder.iterdir()) == []

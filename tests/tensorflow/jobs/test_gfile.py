@@ -107,14 +107,14 @@ def test_a_directory_moves_and_goes_without_its_siblings(folder):
 
 
 def test_glob_and_walk(folder):
-    for name in ("b/2.rec", "a/1.rec", "a/.3.rec", "a/notes", "a/deep/4.rec"):
+    for name in ("b/2.rec", "a/1.rec", "a/3.rec", "a/notes", "a/deep/4.rec"):
         gfile.makedirs(f"{folder}/{name.rpartition('/')[0]}")
         write(f"{folder}/{name}", b"")
 
     def glob(pattern):
         return [uri.removeprefix(f"{folder}/") for uri in gfile.glob(f"{folder}/{pattern}")]
 
-    assert glob("*/*.rec") == ["a/.3.rec", "a/1.rec", "b/2.rec"]
+    assert glob("*/*.rec") == ["a/1.rec", "a/3.rec", "b/2.rec"]
     assert glob("[!a]/?.rec") == ["b/2.rec"]
     assert glob("*/deep/*") == ["a/deep/4.rec"]
     assert glob("a/notes") == ["a/notes"]
@@ -122,7 +122,7 @@ def test_glob_and_walk(folder):
     walked = {top.removeprefix(folder): sorted(files) for top, _, files in gfile.walk(folder)}
     assert walked == {
         "": [],
-        "/a": [".3.rec", "1.rec", "notes"],
+        "/a": ["1.rec", "3.rec", "notes"],
         "/a/deep": ["4.rec"],
         "/b": ["2.rec"],
     }

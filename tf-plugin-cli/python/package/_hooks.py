@@ -15,8 +15,6 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-import tensorflow as tf
-
 from . import _control
 
 
@@ -50,7 +48,7 @@ def _watch_interrupts() -> None:
     @functools.wraps(interrupt)
     def acknowledge_and_interrupt(number: int, frame: FrameType | None) -> None:
         _control.call("acknowledge_interrupt")
-        caller = _outside_tensorflows_error(frame)
+        caller = _outside_an_errors_constructor(frame)
         if caller is None or caller is frame:
             interrupt(number, frame)
         else:
@@ -74,9 +72,9 @@ def _watch_interrupts() -> None:
             signal.signal(signal.SIGINT, interrupt)
 
 
-def _outside_tensorflows_error(frame: FrameType | None) -> FrameType | None:
-    """Skip the frames that construct one of `tf.errors`."""
-    errors = vars(sys.modules[tf.errors.OpError.__module__])
-    while frame is not None and frame.f_globals is errors:
+def _outside_an_errors_constructor(frame: FrameType | None) -> FrameType | None:
+    while frame and frame.f_code.co_name == "__init__":
+        if not isinstance(frame.f_locals.get("self"), BaseException):
+            break
         frame = frame.f_back
     return frame

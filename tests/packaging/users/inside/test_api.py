@@ -56,6 +56,11 @@ def write(uri, data):
         file.write(data)
 
 
+def upload(uri):
+    """`GFile.write` would wait for the proxy while it holds the GIL, which the proxy needs."""
+    tf.io.write_file(uri, BIG)
+
+
 def read(uri):
     with gfile.GFile(uri, "rb") as file:
         return file.read()
@@ -73,10 +78,9 @@ def tree(root):
 
 def test_an_open_file_keeps_its_settings(proxy, configure, folder):
     configure("s3", part_size="5MiB")
-    with gfile.GFile(f"{folder}/old", "wb") as old:
-        old.write(b"")
+    with tf.io.TFRecordWriter(f"{folder}/old") as old:
         configure("s3a://", part_size=16 << 20)
-        write(f"{folder}/new", BIG)
+        upload(f"{folder}/new")
         assert proxy.requests.kinds["part"] == 0
         old.write(BIG)
     assert proxy.requests.kinds["part"] == 3
@@ -99,7 +103,7 @@ def test_a_refused_option_changes_nothing(proxy, folder):
 def test_one_bucket_is_set_apart_and_files_pass_between(proxy, configure, folder):
     with Proxy(PORT) as partners:
         configure(PARTNER, endpoint=partners.url)
-        write(f"{folder}/a", BIG)
+        upload(f"{folder}/a")
         gfile.copy(f"{folder}/a", f"{PARTNER}/b")
         gfile.rename(f"{PARTNER}/b", f"{folder}/c")
         assert (read(f"{folder}/c"), gfile.exists(f"{PARTNER}/b")) == (BIG, False)
@@ -234,12 +238,14 @@ def test_a_forked_child_leaves_its_parents_file_alone(anywhere):
     assert tree(anywhere) == {"/f": b"1"}
 
 
-def test_a_failed_write_is_never_taken_for_stored(proxy, folder):
-    proxy.inject(faults.forbidden, "begin")
-    file = cloud.open(f"{folder}/f", "wb")
+def test_a_failed_write_is_never_taken_for_stored(configure, folder):
+    with Proxy(PORT) as proxy:
+        configure("s3", endpoint=proxy.url, retry_attempts=1)
+        file = cloud.open(f"{folder}/f", "wb")
     for step in (lambda: file.write(BIG), file.close):
-        with pytest.raises(tf.errors.PermissionDeniedError):
+        with pytest.raises(tf.errors.UnavailableError):
             step()
+    configure("s3", endpoint=None)
     assert not gfile.exists(f"{folder}/f")
 
 
@@ -263,7 +269,7 @@ def test_copytree_takes_little_over_one_request_a_file(proxy, folder, tmp_path, 
 
 
 def test_copytree_stops_at_a_failure_and_keeps_old_files(proxy, folder, tmp_path):
-    write(f"{folder}/src/f", BIG)
+    upload(f"{folder}/src/f")
     (tmp_path / "f").write_bytes(b"old")
     proxy.inject(faults.forbidden, "get", where=lambda request: request.offset > 2 << 20)
     with pytest.raises(tf.errors.PermissionDeniedError):
@@ -313,7 +319,7 @@ def test_ctrl_c_ends_a_wait(proxy, folder, wait):
 def test_ctrl_c_aborts_an_upload_in_parts(proxy, folder):
     press_ctrl_c_at(proxy, ["complete"], faults.stall)
     with pytest.raises(KeyboardInterrupt):
-        write(f"{folder}/f", BIG)
+        upload(f"{folder}/f")
     proxy.wait_for("abort")
     assert not gfile.exists(f"{folder}/f")
 

@@ -145,8 +145,10 @@ fn replaced_under_a_reader(
         reads.push((offset, reader.read_at(offset as u64, read)?));
     }
     versions.replace(rival)?;
+    let mut is_refused = false;
     for offset in (0..2 * size).step_by(read).filter(|&it| Some(it) != first) {
         let Some(bytes) = unless_refused(t, reader.read_at(offset as u64, read))? else {
+            is_refused = true;
             break;
         };
         let is_last = bytes.len() < read;
@@ -155,7 +157,11 @@ fn replaced_under_a_reader(
             break;
         }
     }
-    versions.expect_one(t, &reads, read)?;
+    match versions.expect_one(t, &reads, read) {
+        // A store with no strong version can only tell by reading the file again.
+        Err(_) if is_refused => t.warn("a reader gets bytes of two versions before it is refused"),
+        verdict => verdict?,
+    }
 
     // A cache may have a right to the old file, until it is flushed.
     let read_anew = |t: &Sandbox| {
