@@ -238,14 +238,13 @@ def test_a_forked_child_leaves_its_parents_file_alone(anywhere):
     assert tree(anywhere) == {"/f": b"1"}
 
 
-def test_a_failed_write_is_never_taken_for_stored(configure, folder):
-    with Proxy(PORT) as proxy:
-        configure("s3", endpoint=proxy.url, retry_attempts=1)
-        file = cloud.open(f"{folder}/f", "wb")
+def test_a_failed_write_is_never_taken_for_stored(proxy, configure, folder):
+    configure("s3", idle_timeout="2s", retry_attempts=1)
+    proxy.inject(faults.stall, "begin")
+    file = cloud.open(f"{folder}/f", "wb")
     for step in (lambda: file.write(BIG), file.close):
-        with pytest.raises(tf.errors.UnavailableError):
+        with pytest.raises(tf.errors.DeadlineExceededError):
             step()
-    configure("s3", endpoint=None)
     assert not gfile.exists(f"{folder}/f")
 
 
