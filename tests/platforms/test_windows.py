@@ -98,8 +98,11 @@ def check(windows):
         result = windows.run(*tool, *flags, **variables)
         assert result.stdout, result.stderr
         cases = json.loads(result.stdout)["cases"]
-        outcomes = ("passed", "skipped", "failed")
-        return {it: {c["name"]: c for c in cases if c["outcome"] == it} for it in outcomes}
+        found = {"passed": {}, "skipped": {}, "failed": {}}
+        for case in cases:
+            found[case["outcome"]][case["name"]] = case
+        print(json.dumps(found["failed"], indent=2))
+        return found
 
     return check
 
@@ -181,9 +184,9 @@ def test_the_cloud_plugin_conforms(check, bucket):
 
 def test_the_webdav_plugin_conforms(check, tmp_path):
     from plugins.webdav.tests.servers import login
-    from plugins.webdav.tests.web_servers import Nginx
+    from plugins.webdav.tests.web_servers import Apache
 
-    with Nginx(tmp_path) as server:
+    with Apache(tmp_path) as server:
         root = f"--root=dav://{server.address}/{server.new_directory().name}"
         flags = ["--profile=object-store", "--with=real-directories,strict-parents", root]
         cases = check("tf_plugin_webdav.dll", *flags, **login(server.address))

@@ -52,6 +52,9 @@ class Wine:
         self._wine = programs.from_debian("wine")
         prefix = programs.conda_prefix("python=3.11", "pip=25", flags=["--platform=win-64"])
         self.python = prefix / "python.exe"
+        # On Linux, micromamba puts a package that is for any system where Linux would look.
+        pip = (prefix / "lib/python3.11/site-packages/pip", prefix / "Lib/site-packages/pip")
+        shutil.copytree(*pip, dirs_exist_ok=True)
         self._variables = {
             "WINEPREFIX": str(_HOME / "prefix"),
             "WINEDEBUG": "-all",

@@ -19,7 +19,11 @@ LISTS_A_DOT_FILE = """
 """
 
 # Each needs a fact that the server hides. nginx cannot list a folder with a dangling link.
-LIMITS = {Nginx: [*LISTS_A_DOT_FILE.split(), "mirror::dangling_link"], Apache: [], Lighttpd: []}
+LIMITS = {
+    Nginx: [*LISTS_A_DOT_FILE.split(), "mirror::dangling_link"],
+    Apache: ["mirror::link_to_a_directory", "mirror::link_to_a_file"],
+    Lighttpd: ["mirror::link_to_a_directory"],
+}
 
 # The usual run has the server that forgives least.
 pytestmark = pytest.mark.parametrize(
@@ -37,7 +41,8 @@ def test_conformance(library, server, folder):
     environment = loopback.environment(
         {**servers.login(server.address), "TF_PLUGIN_DAV_RETRY_INITIAL_DELAY": "1ms"}
     )
-    may_skip = f"{suite.LEFT_OUT}|link"
+    # A limit on a request's body does not stop the server's own copy or move.
+    may_skip = f"{suite.LEFT_OUT}|link|took 1 MiB"
     assert groups <= suite.assert_conforms(library, flags, environment, may_skip)
     assert list(folder.iterdir()) == []
 

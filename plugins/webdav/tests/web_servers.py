@@ -135,6 +135,7 @@ class Lighttpd(WebServer):
     def _command(self) -> Sequence[str | Path]:
         settings = f"""
             server.modules = ("mod_access", "mod_auth", "mod_authn_file", "mod_webdav")
+            server.stat-cache-engine = "disable"
             server.bind = "{loopback.HOST}"
             server.port = {self.port}
             server.document-root = "{self.folder}"

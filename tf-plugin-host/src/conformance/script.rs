@@ -147,6 +147,12 @@ impl Sandbox<'_> {
         if os::SEPARATES_BY_BACKSLASH && step.paths().iter().any(|path| path.contains('\\')) {
             return Err(Stop::skip("on Windows a backslash is a slash"));
         }
+        let is_delete = matches!(step, DeleteFile(_) | DeleteAll(_));
+        if !os::DELETES_OPEN_FILES && is_delete && !self.held.is_empty() {
+            return Err(Stop::skip(
+                "on Windows a file may keep its name until it is closed",
+            ));
+        }
         let is_special = |path: &&str| {
             self.model.place(path) == Place::Directory || clean(path) != *path || !is_plain(path)
         };

@@ -23,6 +23,9 @@ use super::unsupported;
 /// Whether the local disk says that a name is of the wrong kind, and not "denied" or "not found".
 pub(crate) const HAS_EXACT_ERRORS: bool = true;
 
+/// Whether the name of an open file is always free once it is deleted.
+pub(crate) const DELETES_OPEN_FILES: bool = true;
+
 /// Whether TensorFlow takes a backslash for a slash.
 pub(crate) const SEPARATES_BY_BACKSLASH: bool = false;
 

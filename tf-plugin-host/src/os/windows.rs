@@ -25,6 +25,7 @@ use windows_sys::Win32::System::Threading::{GetCurrentProcess, GetProcessHandleC
 use super::unsupported;
 
 pub(crate) const HAS_EXACT_ERRORS: bool = false;
+pub(crate) const DELETES_OPEN_FILES: bool = false;
 pub(crate) const SEPARATES_BY_BACKSLASH: bool = true;
 
 /// The loopback port on which a worker finds the process that started it.

@@ -92,11 +92,7 @@ impl<'a> Uri<'a> {
     }
 
     fn text(self, part: &'a [u8]) -> Result<&'a str> {
-        str::from_utf8(part).map_err(|_| self.not_text())
-    }
-
-    fn not_text(self) -> Error {
-        Error::invalid_argument("the name is not UTF-8").at(self)
+        str::from_utf8(part).map_err(|_| Error::invalid_argument("the name is not UTF-8").at(self))
     }
 
     /// The path, for a scheme whose paths are those of this machine.
@@ -106,7 +102,8 @@ impl<'a> Uri<'a> {
     /// On Windows, `scheme:///C:/data` is `C:/data`.
     pub fn local_path(self) -> Result<&'a Path> {
         if self.authority().is_empty() {
-            return os::local_path(self.path()).ok_or_else(|| self.not_text());
+            let refusal = || Error::invalid_argument("this system allows no such name").at(self);
+            return os::local_path(self.path()).ok_or_else(refusal);
         }
         let (scheme, rest) = (self.scheme(), self.to_string());
         let rest = rest[self.shape.authority_start..].trim_end_matches('/');

@@ -13,6 +13,8 @@ pub fn code_of(number: i32) -> Option<Code> {
             Some(Code::Unavailable)
         }
         ERROR_SHARING_VIOLATION | ERROR_LOCK_VIOLATION => Some(Code::FailedPrecondition),
+        // `local_path` lets no invalid name through, so this one goes on after a file's.
+        ERROR_INVALID_NAME => Some(Code::FailedPrecondition),
         ERROR_TOO_MANY_OPEN_FILES => Some(Code::ResourceExhausted),
         _ => None,
     }

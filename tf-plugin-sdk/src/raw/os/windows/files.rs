@@ -29,7 +29,15 @@ pub fn local_path(path: &[u8]) -> Option<&Path> {
         [b'/', drive, b':', b'/', ..] if drive.is_ascii_alphabetic() => &path[1..],
         _ => path,
     };
-    os_str(path).map(Path::new)
+    // A colon would name a hidden stream of another file.
+    let names = path
+        .strip_prefix(b"/")
+        .or(path.get(2..))
+        .unwrap_or_default();
+    let is_reserved = |byte: &u8| *byte < b' ' || b"<>:\"|?*".contains(byte);
+    os_str(path)
+        .filter(|_| !names.iter().any(is_reserved))
+        .map(Path::new)
 }
 
 /// TensorFlow joins names with a backslash here, and other systems must find the same files.
