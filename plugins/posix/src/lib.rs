@@ -94,7 +94,12 @@ impl Filesystem for Posix {
     }
 
     fn delete_file(&self, uri: Uri<'_>) -> Result<()> {
-        Ok(fs::remove_file(uri.local_path()?)?)
+        let path = uri.local_path()?;
+        // macOS and Windows would only say that access is denied.
+        if fs::symlink_metadata(path)?.is_dir() {
+            return Err(Error::is_a_directory(uri));
+        }
+        Ok(fs::remove_file(path)?)
     }
 
     fn delete_dir(&self, uri: Uri<'_>) -> Result<()> {

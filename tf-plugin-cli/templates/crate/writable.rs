@@ -50,7 +50,12 @@ impl Filesystem for Store {
     }
 
     fn delete_file(&self, uri: Uri<'_>) -> Result<()> {
-        Ok(fs::remove_file(uri.local_path()?)?)
+        let path = uri.local_path()?;
+        // macOS and Windows would only say that access is denied.
+        if fs::symlink_metadata(path)?.is_dir() {
+            return Err(Error::is_a_directory(uri));
+        }
+        Ok(fs::remove_file(path)?)
     }
 
     fn delete_dir(&self, uri: Uri<'_>) -> Result<()> {
@@ -60,6 +65,11 @@ impl Filesystem for Store {
     // Optional, like `copy` and the recursive operations: the default copies, then deletes.
     // Checkpoints are published by a rename, so use the store's own if it has one.
     fn rename(&self, from: Uri<'_>, to: Uri<'_>) -> Result<()> {
-        Ok(fs::rename(from.local_path()?, to.local_path()?)?)
+        let (source, target) = (from.local_path()?, to.local_path()?);
+        // Windows would put the directory in the file's place.
+        if fs::symlink_metadata(source)?.is_dir() && target.is_file() {
+            return Err(Error::not_a_directory(to));
+        }
+        Ok(fs::rename(source, target)?)
     }
 }

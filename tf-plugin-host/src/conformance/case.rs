@@ -6,6 +6,7 @@ use super::profile::Ability;
 use super::sandbox::Sandbox;
 use super::step::Step;
 use super::verdict::{Stop, Verdict};
+use crate::os;
 
 /// What a case asks of a plugin before it makes sense.
 #[derive(Clone, Copy)]
@@ -17,12 +18,13 @@ pub(super) struct Needs {
     flag: Option<Flag>,
 }
 
-/// A folder that only the caller can provide.
+/// What only the caller or the system can provide.
 #[derive(Clone, Copy)]
 pub(super) enum Flag {
     Denied,
     Full,
     Mirror,
+    RenameOntoOpenFiles,
 }
 
 impl Flag {
@@ -32,6 +34,7 @@ impl Flag {
             Self::Denied => folder.denied.is_some(),
             Self::Full => folder.full().is_some(),
             Self::Mirror => folder.mirror.is_some() || is_local,
+            Self::RenameOntoOpenFiles => os::DELETES_OPEN_FILES || !is_local,
         }
     }
 
@@ -49,6 +52,9 @@ impl Flag {
                 "pass `--mirror FOLDER`, or `mirror` to the macro, with the local folder that the \
                  server shows as the root"
             }
+            Self::RenameOntoOpenFiles => {
+                "Windows may refuse a rename onto a local file that is open"
+            }
         }
     }
 }
@@ -63,6 +69,7 @@ pub(super) const OWN_FILES: Needs =
 pub(super) const FRESH_FILES: Needs =
     Needs::modes(&[Mode::Posix, Mode::ObjectStore, Mode::Planted]);
 pub(super) const WRITABLE: Needs = Needs::modes(&[Mode::Posix, Mode::ObjectStore]);
+pub(super) const REPLACING: Needs = WRITABLE.given(Flag::RenameOntoOpenFiles);
 pub(super) const READ_ONLY: Needs = Needs::modes(&[Mode::Planted, Mode::Packed]);
 pub(super) const FIXED: Needs = Needs::modes(&[Mode::Fixed]);
 pub(super) const ON_DISK: Needs = FRESH_FILES.and(Ability::LocalDisk);

@@ -26,6 +26,9 @@ pub trait Source: Send + Sync + 'static {
     /// Whether it stays with the file that it opened when another takes that name, as an open
     /// handle does. The kit then needs no [tag](Object::with_tag) to trust its replies. It asks
     /// after each of them.
+    ///
+    /// Such a reader never sees an append that stores the file anew. So that TensorBoard can follow
+    /// a file, implement [`Store::open_sink`](crate::Store::open_sink) too.
     fn is_pinned(&self) -> bool {
         false
     }

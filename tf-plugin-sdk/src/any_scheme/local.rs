@@ -49,7 +49,12 @@ impl Filesystem for Local {
     }
 
     fn delete_file(&self, uri: Uri<'_>) -> Result<()> {
-        Ok(fs::remove_file(uri.local_path()?)?)
+        let path = uri.local_path()?;
+        // macOS and Windows would only say that access is denied.
+        if fs::symlink_metadata(path)?.is_dir() {
+            return Err(Error::is_a_directory(uri));
+        }
+        Ok(fs::remove_file(path)?)
     }
 
     fn delete_dir(&self, uri: Uri<'_>) -> Result<()> {
@@ -57,7 +62,12 @@ impl Filesystem for Local {
     }
 
     fn rename(&self, from: Uri<'_>, to: Uri<'_>) -> Result<()> {
-        fs::rename(from.local_path()?, to.local_path()?).map_err(|error| occupied(error, to))
+        let (source, target) = (from.local_path()?, to.local_path()?);
+        // Windows would put the directory in the file's place.
+        if fs::symlink_metadata(source)?.is_dir() && target.is_file() {
+            return Err(Error::not_a_directory(to));
+        }
+        fs::rename(source, target).map_err(|error| occupied(error, to))
     }
 }
 

@@ -6,8 +6,11 @@ local copy instead.
 
 from __future__ import annotations
 
+import contextlib
 import importlib
+import shutil
 import tempfile
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -65,14 +68,24 @@ def _save(
     if not uri.endswith(endings):
         return call()
     folder, name = uri.rsplit("/", 1)
-    with tempfile.TemporaryDirectory() as local:
+    with _scratch_folder() as local:
         call(**{parameter: str(Path(local, name))})
         model_files.upload(Path(local), folder)
     return None
 
 
+@contextlib.contextmanager
+def _scratch_folder() -> Iterator[str]:
+    """Keras leaves a file open when it fails. Windows cannot delete that, which would hide why."""
+    folder = tempfile.mkdtemp()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 def _save_folder(call: Call, uri: str) -> None:
-    with tempfile.TemporaryDirectory() as local:
+    with _scratch_folder() as local:
         call(dirpath=local)
         model_files.upload(Path(local), uri.rstrip("/"))
 
@@ -83,13 +96,13 @@ def _load(
     if not uri.endswith(endings):
         return call()
     folder, name = uri.rsplit("/", 1)
-    with tempfile.TemporaryDirectory() as local:
+    with _scratch_folder() as local:
         model_files.download(folder, name, Path(local))
         return call(**{parameter: str(Path(local, name))})
 
 
 def _load_folder(call: Call, uri: str, parameter: str = "dirpath") -> Any:
-    with tempfile.TemporaryDirectory() as local:
+    with _scratch_folder() as local:
         model_files.download(uri.rstrip("/"), model_files.CONFIG, Path(local))
         return call(**{parameter: local})
 

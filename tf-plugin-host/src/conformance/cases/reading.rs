@@ -1,7 +1,7 @@
 //! Reads and memory regions.
 
 use super::fixture::on_several_files;
-use crate::conformance::case::{Cases, EVERY_MODE, OWN_FILES, WRITABLE};
+use crate::conformance::case::{Cases, EVERY_MODE, OWN_FILES, REPLACING, WRITABLE};
 use crate::conformance::folder::Mode;
 use crate::conformance::sandbox::Sandbox;
 use crate::conformance::step::Step::*;
@@ -80,7 +80,7 @@ pub(super) fn add(cases: &mut Cases) {
         moved_and_deleted,
     );
     cases
-        .add("replaced_file", WRITABLE, replaced_file)
+        .add("replaced_file", REPLACING, replaced_file)
         .or_else("A job restores an old checkpoint, or mixes two.");
 
     cases.group("region", "Memory-mapped constants hold wrong data.");

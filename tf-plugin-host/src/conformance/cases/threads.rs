@@ -10,7 +10,7 @@ use fastrand::Rng;
 
 use super::fixture::on_several_files;
 use crate::Code;
-use crate::conformance::case::{Cases, EVERY_MODE, OWN_FILES, WRITABLE};
+use crate::conformance::case::{Cases, EVERY_MODE, OWN_FILES, REPLACING, WRITABLE};
 use crate::conformance::folder::Mode;
 use crate::conformance::kind::Kind;
 use crate::conformance::profile::Ability;
@@ -40,7 +40,7 @@ pub(super) fn add(cases: &mut Cases) {
     flushing.kind = Kind::Race;
     flushing
         .or_else("TensorBoard loses a run while it is written, and a killed job its summaries.");
-    let atomic = WRITABLE.and(Ability::AtomicRename);
+    let atomic = REPLACING.and(Ability::AtomicRename);
     let replacing = cases.add("replacing_a_file", atomic, replacing_a_file);
     replacing.kind = Kind::Race;
     replacing

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::conformance::case::{Cases, EVERY_MODE, WRITABLE};
+use crate::conformance::case::{Cases, EVERY_MODE, REPLACING, WRITABLE};
 use crate::conformance::cases::threads::judge_a_part;
 use crate::conformance::kind::Kind;
 use crate::conformance::profile::Ability;
@@ -37,13 +37,17 @@ pub(super) fn add(cases: &mut Cases) {
         "An evaluator restores half of one checkpoint and half of the next, with no error.",
     );
     for (name, quarters) in LENGTHS {
-        cases.add(&format!("replaced_by_{name}_file"), WRITABLE, move |t| {
+        cases.add(&format!("replaced_by_{name}_file"), REPLACING, move |t| {
             let mut rival = t.rival()?;
             let mut readers = READERS.into_iter();
             readers.try_for_each(|reader| replaced_under_a_reader(t, &mut rival, reader, quarters))
         });
     }
-    cases.add("replaced_after_the_stat", WRITABLE, replaced_after_the_stat);
+    cases.add(
+        "replaced_after_the_stat",
+        REPLACING,
+        replaced_after_the_stat,
+    );
     cases
         .add("growing_file", WRITABLE, growing_file)
         .or_else("TensorBoard never sees the summaries that the trainer adds, or sees wrong ones.");
@@ -52,7 +56,7 @@ pub(super) fn add(cases: &mut Cases) {
         .or_else("Some files cannot be read at all, although no one has touched them.");
     let watching = cases.add(
         "watching_a_rename",
-        WRITABLE.and(Ability::AtomicRename),
+        REPLACING.and(Ability::AtomicRename),
         watch,
     );
     watching.kind = Kind::Race;

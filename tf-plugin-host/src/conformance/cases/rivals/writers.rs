@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::conformance::case::{Cases, WRITABLE};
+use crate::conformance::case::{Cases, REPLACING, WRITABLE};
 use crate::conformance::kind::Kind;
 use crate::conformance::profile::Ability;
 use crate::conformance::rival::{Call, Rival};
@@ -55,7 +55,7 @@ pub(super) fn add(cases: &mut Cases) {
         )
         .kind = Kind::Race;
     cases
-        .add("renames_onto_one_file", WRITABLE, renames_onto_one_file)
+        .add("renames_onto_one_file", REPLACING, renames_onto_one_file)
         .kind = Kind::Race;
 
     cases.group(
