@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use tf_plugin_sdk::layers::plan::Holder;
+use tf_plugin_sdk::layers::plan::{Fetch, Holder};
 
 use super::Prediction;
 use crate::client::{Catalog, Freshness, OpenedFile, SMALL_FILE};
@@ -269,11 +269,12 @@ impl Series {
         if self.is_taken(key) || len == 0 {
             return true;
         }
-        let (freshness, size) = (
-            shared.client.catalog.freshness(key),
-            shared.client.config.reading.chunk_size,
-        );
+        let freshness = shared.client.catalog.freshness(key);
         let fetcher = FileFetcher::new(shared, OpenedFile::new(key));
+        // A few more chunks than connections must fit in the guesses' half of the memory.
+        let limits = fetcher.limits();
+        let size = limits.ahead_memory() * 2 / 5 / limits.concurrency;
+        let size = len.div_ceil(len.div_ceil(size.clamp(limits.min_chunk, limits.chunk_size)));
         let start = |at: u64| fetcher.start_ahead(at..len.min(at + size));
         let chunks: Vec<_> = (0..len).step_by(size as usize).map_while(start).collect();
         let has_started = !chunks.is_empty();
