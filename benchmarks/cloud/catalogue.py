@@ -43,12 +43,9 @@ VARIANTS = {
 }
 
 USUAL = """
-    records
-    shards shards+immutable shards+epoch2 shards+process2
-    shards+immutable+epoch2 shards+immutable+process2 readers
-    images images+immutable shuffled+immutable images+epoch2 images+process2
-    images+immutable+epoch2 images+immutable+process2
-    walk restore save write
+    records shards shards+immutable shards-parallel shards+process2 shards+immutable+epoch2 readers
+    images images-parallel images-pool images+immutable images+immutable+epoch2
+    walk restore save save-async write
 """
 
 
