@@ -96,6 +96,13 @@ def read_records(uri: str) -> list[bytes]:
     return list(tf.data.TFRecordDataset(uri).as_numpy_iterator())
 
 
+def read_on_threads(uris: list[str], count: int) -> list[bytes]:
+    options = tf.data.Options()
+    options.threading.private_threadpool_size = count
+    files = tf.data.Dataset.from_tensor_slices(uris).map(tf.io.read_file, num_parallel_calls=count)
+    return list(files.with_options(options).as_numpy_iterator())
+
+
 def read_first_record(uri: str) -> bytes:
     """Fetch a record of any size with a single read. Wrong bytes fail its checksum."""
     return bytes(tf_record.tf_record_random_reader(uri).read(0)[0])

@@ -18,6 +18,14 @@ def test_a_small_file_is_one_request(tf, store, root, proxy):
     assert len(proxy.requests) == 1, proxy.requests
 
 
+def test_a_private_pool_reads_small_files_side_by_side(tf, store, root, proxy):
+    files = {f"{index}": noise(KIB + index) for index in range(32)}
+    store.put_all(files)
+    proxy.latency = 0.3
+    assert tf.read_on_threads([f"{root}/{name}" for name in files], 16) == list(files.values())
+    assert proxy.requests.concurrency >= 8
+
+
 def test_writing_a_small_file_is_one_upload(tf, root, proxy):
     tf.write(f"{root}/file", b"data")
     assert proxy.requests.kinds["put"] == 1
