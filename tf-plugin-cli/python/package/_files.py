@@ -199,7 +199,7 @@ def _store_unclosed(ending: contextlib.ExitStack, opener: int) -> None:
 class _Text(io.TextIOWrapper):
     def tell(self) -> int:
         """The base class refuses a writer, which cannot seek."""
-        return self.buffer.tell() if self.writable() else super().tell()
+        return cast(_Writer, self.buffer).tell() if self.writable() else super().tell()
 
     def close(self) -> None:
         super().close()
