@@ -84,7 +84,7 @@ def tensorflow(release: str) -> Path:
     """Return an interpreter with pytest and a minor release, such as "2.21", or `NIGHTLY`."""
     if release == NIGHTLY:
         # The date makes the requirements new each day. tf-nightly-cpu lags by months.
-        newest = f"tf-nightly!=0.{date.today():%Y%m%d}"
+        newest = f"tf-nightly>=0.dev{date.today():%Y%m%d}"
         return python("tensorflow-nightly", ["--upgrade", newest, "tensorboard", "pytest"])
     # TensorFlow's summary writer lives partly in TensorBoard, which newer wheels leave out.
     requirements = [f"tensorflow-cpu=={RELEASES[release]}", "tensorboard", "pytest"]

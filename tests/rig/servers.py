@@ -14,8 +14,9 @@ from pathlib import Path
 
 from tests.rig import CACHE, loopback, programs
 
-S3_KEY_ID = "id-of-the-tests"
-S3_SECRET = "secret-of-the-tests"
+# Garage takes keys only in this form.
+S3_KEY_ID = "GK" + "7e57" * 6
+S3_SECRET = "5ec2e7ab" * 8
 # The one key in MinIO's key management service.
 KMS_KEY = "key-of-the-tests"
 

@@ -20,6 +20,7 @@ cluster addr = {host}
 auth cluster required = none
 auth service required = none
 auth client required = none
+ms mon client mode = crc
 run dir = {data}
 crash dir = {data}
 mon data = {data}/mon
