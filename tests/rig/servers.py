@@ -203,7 +203,10 @@ class Garage(Server):
         self._run(self._garage, "bucket", "create", name)
 
     def set_quota(self, bucket: str, size: int) -> None:
-        self._run(self._garage, "bucket", "set-quotas", f"--max-size={size}", bucket)
+        # The name of a bucket that was made through S3 is known only to its key.
+        rows = self._run(self._garage, "bucket", "list").splitlines()
+        [bucket_id] = (row.split()[0] for row in rows if bucket in row)
+        self._run(self._garage, "bucket", "set-quotas", f"--max-size={size}", bucket_id)
 
 
 class Azurite(Server):

@@ -38,10 +38,11 @@ def test_a_rival_at_the_last_moment_aborts_an_append(tf, store, root, proxy, old
 
 
 @pytest.mark.full
-@at("seaweed", "ceph", "garage")
-@each_start
-def test_the_same_on_other_servers(tf, store, root, proxy, old, kind):
-    race(tf, store, root, proxy, old, kind)
+@at("seaweed", "ceph")
+@pytest.mark.parametrize("old", [None, b"old"])
+def test_the_same_for_a_small_file_on_other_servers(tf, store, root, proxy, old):
+    """Ceph 16 ignores the condition of an upload in parts, and Garage every one."""
+    race(tf, store, root, proxy, old, "put")
 
 
 @each_start
