@@ -17,7 +17,8 @@ SEAWEEDFS_LIMITS = [
     "names::backslashes",
 ]
 
-GARAGE_LIMITS = []
+# It answers a long key with a server error.
+GARAGE_LIMITS = ["names::deep"]
 
 QUOTA = 256 * KIB
 

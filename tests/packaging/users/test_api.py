@@ -12,7 +12,7 @@ uri, table = os.environ["USERS_ROOT"] + "/t.parquet", pyarrow.table({"n": range(
 with cloud.open(uri, "wb") as file:
     parquet.write_table(table, file, row_group_size=100_000)
 with cloud.open(uri, "rb") as file:
-    assert parquet.read_table(file).equals(table)
+    assert parquet.ParquetFile(file).read(use_threads=False).equals(table)
 """
 
 

@@ -144,7 +144,7 @@ spec = {{"a": tf.TensorSpec([], tf.int32)}}
 assert tensorflow_io.experimental.serialization.decode_json('{{"a": 3}}', spec)["a"] == 3
 tf.io.write_file(os.environ["USERS_ROOT"] + "/file", "data")
 """
-    variables = environment(peer, TF_PLUGIN_LOG="debug")
+    variables = environment(peer, TF_PLUGIN_OPLOG="calls")
     result = run(python, "-Werror::RuntimeWarning", "-c", program, env=variables)
     assert f"{variables['USERS_ROOT']}/file" in result.stderr
 
