@@ -76,14 +76,19 @@ def tree(root):
     return found
 
 
-def test_an_open_file_keeps_its_settings(proxy, configure, folder):
+def test_an_open_file_keeps_its_settings(configure, folder):
+    def requests_to_store(file):
+        before = cloud.stats()["s3"]["requests"]
+        with file:
+            file.write(BIG)
+        return cloud.stats()["s3"]["requests"] - before
+
     configure("s3", part_size="5MiB")
-    with tf.io.TFRecordWriter(f"{folder}/old") as old:
-        configure("s3a://", part_size=16 << 20)
-        upload(f"{folder}/new")
-        assert proxy.requests.kinds["part"] == 0
-        old.write(BIG)
-    assert proxy.requests.kinds["part"] == 3
+    old = cloud.open(f"{folder}/old", "wb")
+    configure("s3a://", part_size=16 << 20)
+    assert requests_to_store(cloud.open(f"{folder}/new", "wb")) == 1
+    # Three parts, their beginning and their end.
+    assert requests_to_store(old) == 5
 
 
 def test_a_refused_option_changes_nothing(proxy, folder):
