@@ -118,6 +118,8 @@ def opendal(run: Run) -> None:
 
 def authoring(run: Run) -> None:
     """install, new, test, wheel and import, outside the checkout"""
+    # The README's first command.
+    run.command("cargo", "run", "--quiet", "--", "check", "plugins/posix")
     run.pytest(environments.tools(), "tests/packaging/authoring", "tests/test_runner.py")
 
 
