@@ -87,6 +87,8 @@ def test_network_faults_with_the_default_settings(library, store):
 
 def check(library, store, endpoint, *more):
     flags, may_skip = settings(store, endpoint)
+    # Garage lets some large writes past a quota.
+    may_skip += "|took 1 MiB"
     groups = suite.assert_conforms(library, [*flags, *more], loopback.environment({}), may_skip)
     assert "fork" in groups
     assert "rivals" in groups or store.scheme == "http"
