@@ -45,7 +45,10 @@ def test_conformance_with_a_foreign_bucket_and_a_quota(library, store, vendor):
     server.set_quota(small.name, QUOTA)
     folders = [f"--denied=s3://{store.name}-foreign/theirs", f"--full=s3://{small.name}"]
     limits = [f"--expect-fail={case}" for case in GARAGE_LIMITS if vendor == "garage"]
-    assert {"denied", "full"} <= check(library, store, server.url, *folders, *limits)
+    # Garage lets some large writes past a quota.
+    skips = ["took 1 MiB"] if vendor == "garage" else []
+    groups = check(library, store, server.url, *folders, *limits, more_skips=skips)
+    assert {"denied", "full"} <= groups
 
 
 @pytest.mark.parametrize("scheme", ["s3", pytest.param("az", marks=pytest.mark.full)])
@@ -85,10 +88,9 @@ def test_network_faults_with_the_default_settings(library, store):
     check_network(library, store, {})
 
 
-def check(library, store, endpoint, *more):
+def check(library, store, endpoint, *more, more_skips=()):
     flags, may_skip = settings(store, endpoint)
-    # Garage lets some large writes past a quota.
-    may_skip += "|took 1 MiB"
+    may_skip = "|".join([may_skip, *more_skips])
     groups = suite.assert_conforms(library, [*flags, *more], loopback.environment({}), may_skip)
     assert "fork" in groups
     assert "rivals" in groups or store.scheme == "http"
